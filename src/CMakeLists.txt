@@ -1,0 +1,16 @@
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp)
+set(cli_sources ${core_sources})
+list(FILTER cli_sources INCLUDE REGEX "/src/cli/([a-z_]+/)?[a-z_0-9]+\\.cpp$")
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(gpufence_core STATIC ${core_sources})
+target_include_directories(gpufence_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(gpufence_core PUBLIC ${CMAKE_DL_LIBS})
+
+add_executable(gpufence ${cli_sources})
+gpufence_table("${CMAKE_CURRENT_SOURCE_DIR}/cli/commands" "${CMAKE_CURRENT_BINARY_DIR}/cli/commands.inc")
+gpufence_table("${CMAKE_CURRENT_SOURCE_DIR}/cli/setup" "${CMAKE_CURRENT_BINARY_DIR}/cli/setup.inc")
+target_include_directories(gpufence PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(gpufence PRIVATE GPUFENCE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpufence PRIVATE gpufence_core)
+install(TARGETS gpufence)

@@ -1,0 +1,19 @@
+// Making someone else's text safe for the place where it is written.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpufence {
+
+// For a terminal or a log: control characters, direction overrides and bytes that are not UTF-8 become \xNN.
+std::string printable(std::string_view input);
+
+enum class Shell { sh, csh, fish };
+// One word for that shell; left bare when that is safe.
+std::string shell_word(std::string_view input, Shell shell = Shell::sh);
+// A line that a POSIX shell splits into exactly these words.
+std::string shell_line(const std::vector<std::string>& command);
+
+}  // namespace gpufence

@@ -1,0 +1,41 @@
+#include "base/result.h"
+
+#include <array>
+#include <cstring>
+
+#include "base/quote.h"
+
+namespace gpufence {
+
+Error Error::hint(std::string line) && {
+  hints.push_back(std::move(line));
+  return std::move(*this);
+}
+
+Error Error::context(std::string_view what) && {
+  message = text("{}: {}", what, message);
+  return std::move(*this);
+}
+
+Error Error::with_code(int errno_value) && {
+  code = errno_value;
+  return std::move(*this);
+}
+
+Error Error::with_exit_status(int status) && {
+  exit_status = status;
+  return std::move(*this);
+}
+
+std::string Error::describe() const {
+  std::string lines = printable(message);
+  for (const std::string& line : hints) lines += "\n  " + printable(line);
+  return lines;
+}
+
+std::string errno_text(int code) {
+  std::array<char, 128> buffer{};
+  return strerror_r(code, buffer.data(), buffer.size());
+}
+
+}  // namespace gpufence

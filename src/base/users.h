@@ -1,0 +1,13 @@
+// The user database. A look-up can go to the network, so the launch path makes none.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace gpufence {
+
+// The login name, or the number where there is none.
+std::string user_name(uid_t uid);
+
+}  // namespace gpufence

@@ -1,0 +1,93 @@
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/quote.h"
+#include "base/subprocess.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "support/tree.h"
+
+namespace gpufence {
+namespace {
+
+using ::testing::ElementsAre;
+using testing::error_of;
+using ::testing::HasSubstr;
+using testing::must;
+using testing::Tree;
+
+TEST(Text, ReadsWindowsFilesLikeCleanOnes) {
+  EXPECT_THAT(lines("\xEF\xBB\xBFone\r\n\r\ntwo"), ElementsAre("one", "", "two"));
+  EXPECT_EQ(field("Model: \t A100\r\nDevice Minor: \t 3\r\n", "Device Minor", ':'), "3");
+}
+
+TEST(Text, ANumberIsTheWholeTextAndFits) {
+  EXPECT_EQ(parse_number<unsigned>("12"), 12U);
+  for (const char* bad : {"", "1x", " 1", "-1", "4294967296"})
+    EXPECT_FALSE(parse_number<unsigned>(bad)) << bad;
+}
+
+TEST(Quote, EscapesWhatATerminalWouldObey) {
+  EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b\xff caf\xc3\xa9"), "a\\x1b[2J\\x0a\\xc2\\x9b\\xff caf\xc3\xa9");
+}
+
+TEST(Quote, AShellReadsTheWordsBackUnchanged) {
+  const std::string nasty = "a b'$(c)`d`\\\n\"*";
+  EXPECT_EQ(must(output_of({"sh", "-c", shell_line({"printf", "%s|%s|", nasty, ""})}, 20'000)), nasty + "||");
+}
+
+TEST(Files, RefusesAFilePastTheLimit) {
+  const Tree tree{{"big", std::string(100, 'x')}};
+  EXPECT_THAT(error_of(read_file(tree.path("big"), 99)), HasSubstr("larger than the limit of 99 bytes"));
+  EXPECT_EQ(must(read_file(tree.path("big"), 100)).size(), 100U);
+}
+
+TEST(Files, DoesNotWaitOnAFifo) {
+  const Tree tree;
+  ASSERT_EQ(mkfifo(tree.path("fifo").c_str(), 0600), 0);
+  EXPECT_EQ(must(read_file(tree.path("fifo"))), "");
+}
+
+TEST(Files, ReplacesALinkInsteadOfWritingThroughIt) {
+  const Tree tree{{"victim", "untouched"}};
+  tree.link("record", "victim");
+  must(replace_file(must(open_directory(tree.root())).get(), "record", "new", 0644));
+  EXPECT_EQ(must(read_file(tree.path("victim"))), "untouched");
+  EXPECT_EQ(must(read_file(tree.path("record"))), "new");
+  EXPECT_THAT(must(names_in(tree.root())), ElementsAre("record", "victim"));
+}
+
+TEST(Json, KeepsKeyOrderAndWritesAnyBytesAsText) {
+  const Json document =
+      Json::object().set("b", "\x1b\"\xff").set("a", std::vector<int>{1, 2}).set("c", nullptr);
+  EXPECT_EQ(document.one_line(), R"({"b":"\u001b\"\ufffd","a":[1,2],"c":null})");
+  EXPECT_EQ(must(Json::parse(document.indented()))["a"].items().at(1).integer(), 2);
+}
+
+TEST(Json, RefusesBrokenAndBottomlessInput) {
+  EXPECT_THAT(error_of(Json::parse("{\n\"a\": ")), HasSubstr("line 2"));
+  EXPECT_THAT(error_of(Json::parse(std::string(100'000, '['))), HasSubstr("nested more than 64"));
+}
+
+TEST(Subprocess, GivesUpOnAChildThatNeverAnswers) {
+  const auto answer = ask_child([]() -> Result<std::string> { return std::to_string(pause()); }, 50);
+  ASSERT_FALSE(answer);
+  EXPECT_EQ(answer.error().code, ETIMEDOUT);
+}
+
+TEST(Subprocess, ReportsAFailureEvenWhenTheCallerIgnoresSigchld) {
+  const auto before = signal(SIGCHLD, SIG_IGN);
+  EXPECT_EQ(error_of(output_of({"sh", "-c", "echo no luck >&2; exit 3"}, 20'000)), "sh failed: no luck");
+  EXPECT_EQ(signal(SIGCHLD, before), SIG_IGN);
+}
+
+TEST(Table, AlignsByCharactersAndEscapesCells) {
+  EXPECT_EQ(format_table({{"caf\xc3\xa9", "x"}, {"a", "\a"}}), "caf\xc3\xa9  x\na     \\x07\n");
+}
+
+}  // namespace
+}  // namespace gpufence
