@@ -1,0 +1,40 @@
+#include "base/finding.h"
+
+#include <algorithm>
+
+#include "base/quote.h"
+
+namespace gpufence {
+
+std::string_view severity_name(Severity severity) {
+  if (severity == Severity::note) return "note";
+  return severity == Severity::warning ? "warning" : "error";
+}
+
+std::string describe(const Finding& finding) {
+  const std::string place =
+      finding.file.empty() ? "" : text("{}:{}: ", printable(finding.file), finding.line);
+  return text("{}{}: {} [{}]\n  fix: {}\n", place, severity_name(finding.severity),
+              printable(finding.message), finding.id, printable(finding.fix));
+}
+
+Json to_json(const Finding& finding) {
+  Json object = Json::object();
+  object.set("id", finding.id).set("severity", severity_name(finding.severity));
+  object.set("message", finding.message).set("fix", finding.fix);
+  if (!finding.file.empty()) object.set("file", finding.file).set("line", finding.line);
+  return object;
+}
+
+Json to_json(const std::vector<Finding>& findings) {
+  Json array = Json::array();
+  for (const Finding& finding : findings) array.push(to_json(finding));
+  return array;
+}
+
+int exit_status_of(const std::vector<Finding>& findings) {
+  const auto counts = [](const Finding& finding) { return finding.severity != Severity::note; };
+  return std::any_of(findings.begin(), findings.end(), counts) ? 1 : 0;
+}
+
+}  // namespace gpufence
