@@ -1,0 +1,111 @@
+#include "cgroup.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "mounts.h"
+
+namespace gpufence::sim {
+namespace {
+
+constexpr char kRoot[] = "/sys/fs/cgroup";
+constexpr int kRemoveLimitMs = 30'000;
+
+// The empty name stands for the v2 hierarchy, as in /proc/self/cgroup.
+std::vector<std::string> hierarchies(CgroupVersion version) {
+  if (version == CgroupVersion::v2) return {""};
+  return {"freezer", "devices"};  // in this order, because a frozen process must be thawed to die
+}
+
+bool machine_has(const std::string& hierarchy) {
+  return has_text(read_file("/proc/self/cgroup").value_or(""), ":" + hierarchy + ":/");
+}
+
+Result<void> mount_hierarchy(const std::string& hierarchy, const std::string& path) {
+  return mount_new(hierarchy.empty() ? "cgroup2" : "cgroup", path, hierarchy);
+}
+
+// One pass, deepest first. True once the cgroup has gone.
+bool kill_and_remove(int parent, const std::string& path) {
+  const std::string processes = read_file(path + "/cgroup.procs", kDefaultFileLimit, parent).value_or("");
+  for (const std::string_view word : words(processes)) {
+    // A process of another PID namespace is listed as 0.
+    if (const pid_t pid = parse_number<pid_t>(word).value_or(0); pid > 0) kill(pid, SIGKILL);
+  }
+  static_cast<void>(write_existing(path + "/cgroup.kill", "1", parent));
+  static_cast<void>(write_existing(path + "/freezer.state", "THAWED", parent));
+  for (const DirectoryEntry& entry : list_directory(path, parent).value_or({})) {
+    if (entry.type == DT_DIR) kill_and_remove(parent, path + "/" + entry.name);
+  }
+  return unlinkat(parent, path.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
+}
+
+}  // namespace
+
+CgroupVersion default_cgroup_version() {
+  return machine_has("") ? CgroupVersion::v2 : CgroupVersion::v1;
+}
+
+Result<void> OwnCgroup::create() {
+  for (const std::string& hierarchy : hierarchies(version_)) {
+    if (machine_has(hierarchy)) continue;
+    if (hierarchy.empty())
+      return fail("cannot present cgroup v2: this machine has only v1").hint("use --cgroup v1");
+    return fail("cannot present cgroup v1: this machine has no v1 hierarchy for `{}`", hierarchy)
+        .hint("use --cgroup v2, or a machine booted with cgroup v1");
+  }
+  uint32_t random = 0;
+  if (getrandom(&random, sizeof random, 0) < 0) return fail_errno("cannot name a cgroup");
+  name_ = text("gpufence-sim.{:08x}", random);
+
+  // In a new cgroup namespace, a new mount shows the caller's cgroup, wherever the machine mounts it.
+  if (unshare(CLONE_NEWCGROUP) != 0) return fail_errno("cannot make a cgroup namespace");
+  TRY(mount_new("tmpfs", kRoot, ""));
+  for (const std::string& hierarchy : hierarchies(version_)) {
+    TRY(mount_hierarchy(hierarchy, kRoot));
+    Fd parent = TRY(open_directory(kRoot));
+    umount2(kRoot, MNT_DETACH);
+    if (mkdirat(parent.get(), name_.c_str(), 0755) != 0)
+      return fail_errno("cannot make the cgroup {}", name_);
+    fchmodat(parent.get(), name_.c_str(), 0755, 0);
+    parents_.push_back(std::move(parent));
+  }
+  return {};
+}
+
+Result<void> OwnCgroup::enter() const {
+  for (const Fd& parent : parents_) TRY(write_existing(name_ + "/cgroup.procs", "0", parent.get()));
+  if (unshare(CLONE_NEWCGROUP) != 0) return fail_errno("cannot make a cgroup namespace");
+  return {};
+}
+
+Result<void> OwnCgroup::present() const {
+  if (version_ == CgroupVersion::v2) return mount_hierarchy("", kRoot);
+  TRY(mount_new("tmpfs", kRoot, "mode=755"));
+  for (const std::string& hierarchy : hierarchies(version_)) {
+    TRY(mount_hierarchy(hierarchy, text("{}/{}", kRoot, hierarchy)));
+  }
+  return {};
+}
+
+Result<void> OwnCgroup::remove() {
+  const int64_t deadline = monotonic_ms() + kRemoveLimitMs;
+  for (const Fd& parent : parents_) {
+    while (!kill_and_remove(parent.get(), name_)) {
+      if (monotonic_ms() > deadline) return fail_errno("cannot remove the cgroup {}", name_);
+      usleep(5000);
+    }
+  }
+  parents_.clear();
+  return {};
+}
+
+}  // namespace gpufence::sim
