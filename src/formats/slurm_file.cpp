@@ -80,8 +80,8 @@ std::optional<std::string_view> included_name(std::string_view line) {
 
 class Reader {
  public:
-  Reader(const std::string& path, const SlurmVisitor& visit, const std::string& copy_folder)
-      : folder_(folder_of(path)), visit_(visit), sources_(copy_folder) {}
+  Reader(const std::string& path, Sources& sources, const SlurmVisitor& visit)
+      : folder_(folder_of(path)), visit_(visit), sources_(sources) {}
 
   std::optional<Fault> read(const std::string& path, const Place& included_at) {
     return sources_.read(path, included_at, [&](std::string_view content) { return parse(path, content); });
@@ -90,7 +90,7 @@ class Reader {
  private:
   std::optional<Fault> parse(const std::string& path, std::string_view content) {
     std::optional<Fault> first;
-    for (LogicalLines source(without_bom(content)); !source.done() && !(first && sources_.refused());) {
+    for (LogicalLines source(content); !source.done() && !(first && sources_.refused());) {
       SlurmLine line{path, source.next_number(), source.next(), {}};
       std::optional<Fault> fault;
       if (const auto name = included_name(line.content)) {
@@ -125,7 +125,7 @@ class Reader {
 
   std::string folder_;
   const SlurmVisitor& visit_;
-  Sources sources_;
+  Sources& sources_;
   std::string cluster_;
   bool globs_skipped_ = false;
 };
@@ -161,9 +161,8 @@ std::optional<std::string_view> SlurmLine::value(std::string_view key) const {
   return found;
 }
 
-std::optional<Fault> read_slurm_file(const std::string& path, const SlurmVisitor& visit,
-                                     const std::string& copy_folder) {
-  return Reader(path, visit, copy_folder).read(path, {path, 0});
+std::optional<Fault> read_slurm_file(const std::string& path, Sources& sources, const SlurmVisitor& visit) {
+  return Reader(path, sources, visit).read(path, {path, 0});
 }
 
 std::optional<bool> slurm_boolean(std::string_view value) {
@@ -192,6 +191,7 @@ bool slurm_list_has(std::string_view list, std::string_view item) {
 }
 
 bool has_cgroup_task_plugin(std::string_view task_plugin) {
+  if (has_text(lower(task_plugin), "none")) return false;
   return slurm_list_has(task_plugin, "task/cgroup") || slurm_list_has(task_plugin, "cgroup");
 }
 

@@ -38,9 +38,8 @@ struct SlurmLine {
 using SlurmVisitor = std::function<std::optional<Fault>(const SlurmLine&)>;
 
 // Visits the lines of a file and its includes in order, and returns the first fault, whether the visitor's or
-// an include's. Like Slurm, it reads on after one; an include loop ends it. `copy_folder` is as for Sources.
-std::optional<Fault> read_slurm_file(const std::string& path, const SlurmVisitor& visit,
-                                     const std::string& copy_folder = "");
+// an include's. Like Slurm, it reads on after one; an include loop ends it.
+std::optional<Fault> read_slurm_file(const std::string& path, Sources& sources, const SlurmVisitor& visit);
 
 std::optional<bool> slurm_boolean(std::string_view value);
 // A count, with any K, M or G after it.

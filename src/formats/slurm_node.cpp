@@ -1,7 +1,5 @@
 #include "formats/slurm_node.h"
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "base/text.h"
@@ -30,10 +28,6 @@ struct NodeGres {
   std::string autodetect;
 };
 
-bool is_absent(const std::string& path) {
-  return access(path.c_str(), F_OK) != 0 && errno == ENOENT;
-}
-
 // The NodeName that this line gives to a node called `name`.
 std::optional<std::string> node_name_on(const SlurmLine& line, std::string_view hosts,
                                         const std::string& name) {
@@ -54,7 +48,8 @@ Result<NodeEntry> find_node(const std::string& path, const std::vector<std::stri
   size_t best = names.size();
   std::string default_gres;
   bool allows_dynamic_nodes = false;
-  const auto fault = read_slurm_file(path, [&](const SlurmLine& line) -> std::optional<Fault> {
+  Sources sources;
+  const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (line.first.is("TaskPlugin")) node.has_cgroup_plugin = has_cgroup_task_plugin(line.first.value);
     if (line.first.is("MaxNodeCount")) allows_dynamic_nodes = true;
     if (best == 0 || !line.first.is("NodeName")) return std::nullopt;
@@ -87,7 +82,8 @@ Result<NodeGres> read_node_gres(const std::string& path, const std::string& node
   if (is_absent(path)) return gres;
   std::string global;
   std::string local;
-  const auto fault = read_slurm_file(path, [&](const SlurmLine& line) -> std::optional<Fault> {
+  Sources sources;
+  const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (line.first.is("AutoDetect")) global = autodetect_plugin(line.first.value).value_or("");
     if (line.first.is("NodeName") && !hostlist_contains(line.first.value, node)) return std::nullopt;
     auto entry = parse_gres_line(line);
@@ -160,7 +156,8 @@ Result<bool> constrains_devices(const std::string& path) {
   if (is_absent(path)) return false;
   bool wanted = false;
   bool disabled = false;
-  const auto fault = read_slurm_file(path, [&](const SlurmLine& line) -> std::optional<Fault> {
+  Sources sources;
+  const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (const auto value = line.value("ConstrainDevices")) wanted = slurm_boolean(*value).value_or(false);
     if (const auto value = line.value("CgroupPlugin")) disabled = equals_ignoring_case(*value, "disabled");
     return std::nullopt;

@@ -21,6 +21,7 @@ struct PasteMark {
   const char* fix;
 };
 
+constexpr const char* kReadAsAnother = "run this as a user who can read that file";
 constexpr const char* kStraighten = "replace the curly quotes with straight ones (\")";
 constexpr const char* kUnescape = "replace each HTML entity with the character it stands for";
 constexpr std::array<PasteMark, 11> kPasteMarks{{
@@ -57,6 +58,16 @@ Fault syntax_fault(Place place, std::string message, std::string fix, std::strin
   return {std::move(place), std::move(message), std::move(fix)};
 }
 
+Fault too_large(const std::string& path, const Place& place, size_t limit) {
+  return unreadable(place, text("{} is too large: the limit is {} MiB", path, limit >> 20),
+                    "check that this is the right file");
+}
+
+bool looks_pasted(std::string_view input) {
+  return std::any_of(kPasteMarks.begin(), kPasteMarks.end(),
+                     [&](const PasteMark& mark) { return has_text(input, mark.bytes); });
+}
+
 std::string excerpt(std::string_view input) {
   if (input.size() <= kExcerptBytes) return text("'{}'", input);
   size_t length = kExcerptBytes;
@@ -74,57 +85,66 @@ std::string path_in(std::string_view folder, std::string_view name) {
   return text("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
 }
 
+bool is_absent(const std::string& path) {
+  return access(path.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 std::string Sources::locate(std::string_view name, std::string_view folder) const {
   if (!name.starts_with('/')) return path_in(folder, name);
-  if (copy_folder_.empty() || name.starts_with(copy_folder_ + "/")) return std::string(name);
-  std::string path;
+  while (name.size() > 1 && name.ends_with('/')) name.remove_suffix(1);
+  if (!is_copy() || name.starts_with(copy_folder_ + "/")) return std::string(name);
   for (size_t slash = 0; slash != std::string_view::npos; slash = name.find('/', slash + 1)) {
-    path = path_in(copy_folder_, name.substr(slash + 1));
-    if (exists(path)) break;
+    for (const std::string_view base : {folder, std::string_view(copy_folder_)}) {
+      std::string path = path_in(base, name.substr(slash + 1));
+      struct stat status {};
+      // gres.conf may well include /shared/gres.conf, and that is not itself.
+      if (stat(path.c_str(), &status) == 0 && !contains(open_, std::pair(status.st_dev, status.st_ino)))
+        return path;
+    }
   }
-  return path;
+  const bool is_here = !name.starts_with("/etc/") && exists(std::string(name));
+  return is_here ? std::string(name) : path_in(folder, base_name(name));
+}
+
+std::optional<Fault> Sources::refuse(Fault fault) {
+  refused_ = true;
+  return fault;
 }
 
 std::optional<Fault> Sources::read(const std::string& path, const Place& included_at, const Parse& parse) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) {
-    const bool absent = errno == ENOENT || errno == ENOTDIR;
-    std::string message = fail_errno("cannot read {}", path).message;
-    if (!absent) return unreadable(included_at, message, "run this as a user who can read that file");
-    if (!copy_folder_.empty())
-      return unreadable(included_at, message, "copy that file here too, or correct its name");
-    return Fault{included_at, message, "create that file, or correct its name"};
+    const std::string message = fail_errno("cannot read {}", path).message;
+    if (!is_absent(path)) return unreadable(included_at, message, kReadAsAnother);
+    return Fault{included_at, message, "put that file there, or correct its name"};
   }
   if (!S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode)) {
     return Fault{included_at, text("{} is not a regular file", path), "name a file"};
   }
   const std::pair identity(status.st_dev, status.st_ino);
   if (contains(open_, identity)) {
-    refused_ = true;
-    return Fault{included_at, text("include loop: {} is already being read", path), "remove this include"};
+    return refuse({included_at, text("include loop: {} is already being read", path), "remove this include"});
   }
-  if (open_.size() >= kMaxDepth || ++files_read_ > kMaxFiles) {
-    refused_ = true;
-    return Fault{included_at, text("too many includes: more than {} deep or {} in all", kMaxDepth, kMaxFiles),
-                 "include each file once"};
+  if (open_.size() >= kMaxDepth || files_.size() >= kMaxFiles) {
+    return refuse({included_at,
+                   text("too many includes: more than {} deep or {} in all", kMaxDepth, kMaxFiles),
+                   "include each file once"});
   }
   const size_t room = kMaxBytes - bytes_read_;
   if (static_cast<size_t>(status.st_size) > room) {
-    refused_ = true;
-    return unreadable(included_at,
-                      text("{} is too large: the limit is {} MiB with all includes", path, kMaxBytes >> 20),
-                      "check that this is the right file");
+    return refuse(too_large(path, included_at, kMaxBytes));
   }
   // A device is never opened: the only one that makes sense here is /dev/null, linked to switch a file off.
   const Result<std::string> content = S_ISCHR(status.st_mode) ? std::string() : read_file(path, room);
-  if (!content)
-    return unreadable(included_at, content.error().message, "run this as a user who can read that file");
-  if (content->starts_with("\xff\xfe") || content->starts_with("\xfe\xff")) {
-    return Fault{{path, 1}, "the file is saved as UTF-16", "save it as UTF-8"};
+  if (!content) return unreadable(included_at, content.error().message, kReadAsAnother);
+  if (content->starts_with("\xff\xfe") || content->starts_with("\xfe\xff") || content->find('\0') < 2) {
+    return Fault{{path, 1}, "the file is saved as UTF-16, or is not text", "save it as UTF-8"};
   }
+  const std::string_view body = without_bom(*content);
+  files_.push_back({path, body.size() != content->size()});
   bytes_read_ += content->size();
   open_.push_back(identity);
-  std::optional<Fault> fault = parse(*content);
+  std::optional<Fault> fault = parse(body);
   open_.pop_back();
   return fault;
 }

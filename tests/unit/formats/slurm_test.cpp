@@ -40,7 +40,8 @@ TEST(Hostlist, NamesWhatIsMalformed) {
 // Each line as "number:content", then any fault.
 std::vector<std::string> lines_of(const Tree& tree) {
   std::vector<std::string> seen;
-  const auto fault = read_slurm_file(tree.path("slurm.conf"), [&](const SlurmLine& line) {
+  Sources sources;
+  const auto fault = read_slurm_file(tree.path("slurm.conf"), sources, [&](const SlurmLine& line) {
     seen.push_back(text("{}:{}", line.number, line.content));
     return std::nullopt;
   });
