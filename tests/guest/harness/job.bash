@@ -28,10 +28,10 @@ run_job() {
   : >"$job/output"
   {
     printf 'cd %q || exit 125\n' "$(working_folder)"
-    printf '%q ' env -i AWAIT_SECONDS=300 "${ENVIRONMENT[@]}" GPUFENCE_TEST_GUEST="$CGROUP" \
+    printf '%q ' set -- env -i AWAIT_SECONDS=300 "${ENVIRONMENT[@]}" GPUFENCE_TEST_GUEST="$CGROUP" \
       GPUFENCE_TEST_RESULTS=/run/exchange/results "$@"
     # With the shell still there, death by a signal becomes the usual 128 + N.
-    printf '\nexit $?\n'
+    printf '\n"$@"\nexit\n'
   } >"$job/command"
   send "$guest/control" run "$JOB" $((limit + 5))
   await_guest "$guest" "$limit" test -s "$job/status" >/dev/null &
