@@ -1,0 +1,169 @@
+#include "node/nvml.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <functional>
+
+#include "base/json.h"
+#include "base/subprocess.h"
+
+namespace gpufence {
+namespace {
+
+// Without persistence mode, initialising takes a few seconds for each GPU.
+constexpr int kTimeLimitMs = 30'000;
+
+using Handle = void*;
+
+class Library {
+ public:
+  static Result<Library> load() {
+    Library library;
+    library.handle_ = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (library.handle_ == nullptr) return fail("{}", dlerror());
+    if (const int status = library.status("nvmlInit_v2"); status != 0)
+      return fail("nvmlInit gave error {}", status);
+    return library;
+  }
+
+  template <typename... Args>
+  bool call(const char* name, Args... arguments) const {
+    return status(name, arguments...) == 0;
+  }
+
+  std::string string(const char* name, Handle device) const {
+    std::array<char, 96> buffer{};
+    return call(name, device, buffer.data(), static_cast<unsigned>(buffer.size() - 1)) ? buffer.data() : "";
+  }
+
+ private:
+  template <typename... Args>
+  int status(const char* name, Args... arguments) const {
+    constexpr int kFunctionNotFound = 13;
+    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name));
+    return function != nullptr ? function(arguments...) : kFunctionNotFound;
+  }
+
+  void* handle_ = nullptr;
+};
+
+using Question = std::function<Json(const Library&, Handle)>;
+
+void ask_instances(const Library& nvml, Handle parent, const Gpu& gpu, const Question& question,
+                   Json& answers) {
+  unsigned slots = 0;
+  if (gpu.mig.empty() || !nvml.call("nvmlDeviceGetMaxMigDeviceCount", parent, &slots)) return;
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    Handle instance = nullptr;
+    unsigned gi = 0;
+    unsigned ci = 0;
+    if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", parent, slot, &instance) &&
+        nvml.call("nvmlDeviceGetGpuInstanceId", instance, &gi) &&
+        nvml.call("nvmlDeviceGetComputeInstanceId", instance, &ci)) {
+      answers.set(text("{}/{}/{}", gpu.address, gi, ci), question(nvml, instance));
+    }
+  }
+}
+
+// The answers for every reachable GPU and instance, by address.
+Result<Json> ask_each(const Node& node, const Question& question) {
+  const auto in_child = [&]() -> Result<std::string> {
+    const Library nvml = TRY(Library::load());
+    Json answers = Json::object();
+    for (const Gpu& gpu : node.gpus) {
+      Handle device = nullptr;
+      if (gpu.runtime != Runtime::cuda || !gpu.reachable) continue;
+      if (!nvml.call("nvmlDeviceGetHandleByPciBusId_v2", gpu.pci.c_str(), &device)) continue;
+      answers.set(gpu.address, question(nvml, device));
+      ask_instances(nvml, device, gpu, question, answers);
+    }
+    return answers.one_line();
+  };
+  Result<std::string> answer = ask_child(in_child, kTimeLimitMs);
+  if (!answer) return answer.take_error().context("cannot ask NVML");
+  return Json::parse(*answer);
+}
+
+Json processes_on(const Library& nvml, Handle device, const char* function) {
+  struct ProcessInfo {
+    unsigned pid;
+    unsigned long long memory;
+    unsigned gpu_instance, compute_instance;
+  };
+  std::vector<ProcessInfo> found(1024);
+  Json pids = Json::array();
+  for (const char* version : {"_v3", "_v2"}) {
+    auto count = static_cast<unsigned>(found.size());
+    if (!nvml.call(text("{}{}", function, version).c_str(), device, &count, found.data())) continue;
+    for (unsigned i = 0; i < count; ++i) pids.push(found[i].pid);
+    break;
+  }
+  return pids;
+}
+
+Json usage_of(const Library& nvml, Handle device) {
+  struct {
+    unsigned long long total, free, used;
+  } memory{};
+  struct {
+    unsigned gpu, memory;
+  } busy{};
+  Json usage = Json::object();
+  if (nvml.call("nvmlDeviceGetMemoryInfo", device, &memory))
+    usage.set("used", memory.used).set("total", memory.total);
+  if (nvml.call("nvmlDeviceGetUtilizationRates", device, &busy)) usage.set("busy", busy.gpu);
+  usage.set("compute", processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses"));
+  return usage.set("graphics", processes_on(nvml, device, "nvmlDeviceGetGraphicsRunningProcesses"));
+}
+
+std::vector<pid_t> pids_in(const Json& list) {
+  std::vector<pid_t> pids;
+  for (const Json& pid : list.items()) pids.push_back(static_cast<pid_t>(pid.integer().value_or(0)));
+  return pids;
+}
+
+}  // namespace
+
+bool lacks_uuids(const Node& node) {
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.runtime != Runtime::cuda || !gpu.reachable || !gpu.problem.empty()) continue;
+    if (gpu.uuid.empty()) return true;
+    for (const MigInstance& instance : gpu.mig) {
+      if (instance.uuid.empty()) return true;
+    }
+  }
+  return false;
+}
+
+Result<void> learn_uuids(Node& node) {
+  const Json answers = TRY(ask_each(node, [](const Library& nvml, Handle device) {
+    return Json::object()
+        .set("uuid", nvml.string("nvmlDeviceGetUUID", device))
+        .set("model", nvml.string("nvmlDeviceGetName", device));
+  }));
+  for (size_t i = 0; i < answers.keys().size(); ++i) {
+    const auto ref = node.at_address(answers.keys()[i]);
+    if (!ref) continue;
+    Gpu& gpu = node.gpus[value_of(ref->gpu)];
+    std::string& uuid = ref->mig ? gpu.mig[*ref->mig].uuid : gpu.uuid;
+    if (uuid.empty()) uuid = answers.items()[i]["uuid"].string().value_or("");
+    if (ref->mig) gpu.mig[*ref->mig].model = answers.items()[i]["model"].string().value_or("");
+  }
+  return {};
+}
+
+Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node) {
+  const Json answers = TRY(ask_each(node, usage_of));
+  std::vector<NvmlUsage> usages;
+  for (size_t i = 0; i < answers.keys().size(); ++i) {
+    const Json& answer = answers.items()[i];
+    if (const auto ref = node.at_address(answers.keys()[i])) {
+      usages.push_back({*ref, answer["used"].integer(), answer["total"].integer(), answer["busy"].integer(),
+                        pids_in(answer["compute"]), pids_in(answer["graphics"])});
+    }
+  }
+  return usages;
+}
+
+}  // namespace gpufence

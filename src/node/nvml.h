@@ -1,0 +1,27 @@
+// What only NVML knows. It wakes the GPUs and can hang with a sick driver, so it is loaded in a child
+// process, with a time limit, and only when nothing cheaper has the answer.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/result.h"
+#include "node/node.h"
+
+namespace gpufence {
+
+// Whether a reachable GPU or MIG instance still lacks its UUID.
+bool lacks_uuids(const Node& node);
+// Fills those in. The error says why NVML could not be asked.
+Result<void> learn_uuids(Node& node);
+
+struct NvmlUsage {
+  GpuRef gpu;  // a whole GPU, or where it is cut up also each instance
+  std::optional<uint64_t> memory_used, memory_total;
+  std::optional<unsigned> busy_percent;
+  std::vector<pid_t> compute_processes;   // as the machine's first PID namespace numbers them
+  std::vector<pid_t> graphics_processes;  // display servers among them
+};
+// For the reachable NVIDIA GPUs.
+Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node);
+
+}  // namespace gpufence

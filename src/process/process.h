@@ -1,0 +1,35 @@
+// The facts about a process from which its grant is worked out, and finding processes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "process/cgroups.h"
+#include "process/environment.h"
+
+namespace gpufence {
+
+struct Process {
+  pid_t pid = 0;
+  uid_t uid = 0;
+  Environment environment;  // its owner's word, and no more
+  CgroupPaths cgroups;
+};
+
+Result<Process> this_process();
+// Needs the right to read its environment: the same user, or root.
+Result<Process> read_process(pid_t pid);
+// No paths on a kernel without cgroups.
+Result<CgroupPaths> own_cgroups();
+
+// Every process that /proc shows.
+Result<std::vector<pid_t>> list_processes();
+// The state letter of /proc/PID/stat (R, S, T, Z, ...), or none for a process that is gone or hidden.
+std::optional<char> process_state(pid_t pid);
+// Whether a live process has one of these names.
+bool any_process_is_named(const std::vector<std::string_view>& names);
+
+std::string host_name();
+
+}  // namespace gpufence
