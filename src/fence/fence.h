@@ -1,0 +1,21 @@
+// Fencing the calling process with the strongest mechanism that it can use.
+#pragma once
+
+#include "base/result.h"
+#include "plan/plan.h"
+#include "process/process.h"
+
+namespace gpufence {
+
+// `env` is only ever chosen by name.
+enum class FenceChoice { automatic, cgroup, private_dev, env };
+
+// For a caller that is about to exec. On success the fence has been confirmed, and no descriptor of a closed
+// device will survive the exec. Where no mechanism works, the error gives the cause for each.
+Result<FenceKind> enter_fence(const Plan& plan, FenceChoice choice, const Process& self);
+
+// The fence that already keeps `self` from the plan's closed nodes; `env` where they are open, or where
+// there is nothing to close.
+FenceKind inherited_fence(const Plan& plan, const Process& self);
+
+}  // namespace gpufence

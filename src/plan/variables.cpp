@@ -1,0 +1,134 @@
+#include "plan/variables.h"
+
+#include <array>
+
+#include "base/format.h"
+#include "base/text.h"
+
+namespace gpufence {
+namespace {
+
+using Refs = std::vector<GpuRef>;
+using Changes = std::vector<VariableChange>;
+
+// One runtime's share of a request.
+struct View {
+  Refs gpus;
+  std::vector<HostIndex> visible;  // in the order in which that runtime counts
+  size_t visible_parts = 0;        // as `visible`, but counting each MIG instance
+};
+
+View view_for(const Node& node, const VariableRequest& request, Runtime runtime) {
+  View view;
+  for (const GpuRef& ref : request.gpus) {
+    if (node[ref.gpu].runtime == runtime) view.gpus.push_back(ref);
+  }
+  for (const GpuRef& ref : node.smallest_parts(request.visible)) {
+    if (node[ref.gpu].runtime != runtime) continue;
+    ++view.visible_parts;
+    view.visible.push_back(ref.gpu);
+  }
+  std::sort(view.visible.begin(), view.visible.end(), [&](HostIndex a, HostIndex b) {
+    return std::pair(node[a].kfd_node.value_or(0), a) < std::pair(node[b].kfd_node.value_or(0), b);
+  });
+  view.visible.erase(std::unique(view.visible.begin(), view.visible.end()), view.visible.end());
+  return view;
+}
+
+std::string positions(const View& view) {
+  std::vector<std::string> numbers;
+  for (const GpuRef& ref : view.gpus) {
+    numbers.push_back(
+        std::to_string(std::find(view.visible.begin(), view.visible.end(), ref.gpu) - view.visible.begin()));
+  }
+  return join(numbers, ",");
+}
+
+// UUIDs where they are asked for and every GPU has one.
+std::string mask(const Node& node, const View& view, IdFormat format) {
+  const auto has_uuid = [&](const GpuRef& ref) { return !node[ref.gpu].uuid.empty(); };
+  const bool use_uuids =
+      format == IdFormat::uuid && std::all_of(view.gpus.begin(), view.gpus.end(), has_uuid);
+  return use_uuids ? join(node.ids_of(view.gpus), ",") : positions(view);
+}
+
+// An index names a GPU, not an instance of it, so it will do only for an instance that is all there is.
+std::string cuda_mask(const Node& node, const View& view, IdFormat format) {
+  const bool has_instances =
+      std::any_of(view.gpus.begin(), view.gpus.end(), [](const GpuRef& ref) { return ref.mig; });
+  return has_instances && view.visible_parts > 1 ? join(node.ids_of(view.gpus), ",")
+                                                 : mask(node, view, format);
+}
+
+// An empty mask means every Intel GPU, so "none" is an index past the end. On cards with tiles an index may
+// mean a single tile, so the mask is left out wherever it would change nothing.
+std::optional<std::string> level_zero_mask(const View& view) {
+  const auto same = [](const GpuRef& ref, HostIndex index) { return ref.gpu == index; };
+  if (std::equal(view.gpus.begin(), view.gpus.end(), view.visible.begin(), view.visible.end(), same)) {
+    return std::nullopt;
+  }
+  return view.gpus.empty() ? "4095" : positions(view);
+}
+
+Changes masks(const Node& node, const VariableRequest& request) {
+  const View cuda = view_for(node, request, Runtime::cuda);
+  const View rocm = view_for(node, request, Runtime::rocm);
+  std::optional<std::string> hip;
+  std::optional<std::string> opencl;
+  if (!rocm.gpus.empty()) {
+    hip = mask(node, rocm, request.format);
+    opencl = positions(rocm);
+  } else if (!rocm.visible.empty()) {
+    hip = opencl = "-1";  // HIP would otherwise obey the CUDA mask
+  }
+  // Frameworks on ROCm insist that the two masks agree.
+  const bool follows_hip = cuda.visible.empty() && !rocm.gpus.empty();
+  return {
+      {"CUDA_VISIBLE_DEVICES", follows_hip ? *hip : cuda_mask(node, cuda, request.format)},
+      {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
+      {"NVIDIA_VISIBLE_DEVICES", cuda.gpus.empty() ? "void" : join(node.ids_of(cuda.gpus), ",")},
+      {"HIP_VISIBLE_DEVICES", hip},
+      {"ROCR_VISIBLE_DEVICES", std::nullopt},  // the HIP mask would count within it
+      {"GPU_DEVICE_ORDINAL", opencl},
+      {"ZE_AFFINITY_MASK", level_zero_mask(view_for(node, request, Runtime::level_zero))},
+  };
+}
+
+// These would override the right values inside a container.
+void unset_container_copies(const Environment& inherited, Changes& changes) {
+  const size_t count = changes.size();
+  for (size_t i = 0; i < count; ++i) {
+    for (const char* prefix : {"APPTAINERENV_", "SINGULARITYENV_"}) {
+      std::string copy = prefix + changes[i].name;
+      if (inherited.has(copy)) changes.push_back({std::move(copy), std::nullopt});
+    }
+  }
+}
+
+// Processes in different user namespaces cannot read each other's memory or descriptors, which Open MPI
+// and UCX otherwise take for granted between ranks on one machine.
+void keep_shared_memory_working(const Environment& inherited, Changes& changes) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kSettings{{
+      {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
+      {"OMPI_MCA_smsc", "^cma"},
+      {"UCX_POSIX_USE_PROC_LINK", "n"},
+  }};
+  if (!inherited.has("OMPI_COMM_WORLD_RANK") && !inherited.has("PMIX_RANK") && !inherited.has("PMI_RANK"))
+    return;
+  for (const auto& [name, value] : kSettings) {
+    if (!inherited.has(name)) changes.push_back({name, value});
+  }
+}
+
+}  // namespace
+
+Changes plan_variables(const Node& node, const VariableRequest& request, const Environment& inherited) {
+  Changes changes = masks(node, request);
+  changes.push_back({"GPUFENCE_GPUS", join(node.ids_of(request.gpus), ",")});
+  changes.push_back({"GPUFENCE_FENCE", std::string(name_of(request.fence))});
+  unset_container_copies(inherited, changes);
+  if (request.fence == FenceKind::private_dev) keep_shared_memory_working(inherited, changes);
+  return changes;
+}
+
+}  // namespace gpufence

@@ -1,0 +1,24 @@
+// The variables that make each vendor's runtime use some GPUs, in the order given. No I/O.
+#pragma once
+
+#include "plan/plan.h"
+#include "process/environment.h"
+
+namespace gpufence {
+
+enum class IdFormat { index, uuid };
+
+struct VariableRequest {
+  std::vector<GpuRef> gpus;
+  // What the process can reach once it is fenced, which is what the masks count. With a fence for
+  // exactly `gpus` it is `gpus`; with a fence around several tasks, or with none, it is more.
+  std::vector<GpuRef> visible;
+  FenceKind fence = FenceKind::env;
+  IdFormat format = IdFormat::index;
+};
+
+// `inherited` is the environment that the changes will be applied to.
+std::vector<VariableChange> plan_variables(const Node& node, const VariableRequest& request,
+                                           const Environment& inherited);
+
+}  // namespace gpufence
