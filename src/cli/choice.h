@@ -1,0 +1,23 @@
+// The options that several commands share: which GPUs, and how they are named.
+#pragma once
+
+#include "cli/command.h"
+#include "pipeline/pipeline.h"
+
+namespace gpufence::cli {
+
+inline constexpr Option kGpuIds{"gpu-ids", 'G', "IDS",
+                                "these GPUs: indices, ranges, UUIDs, PCI addresses, or none"};
+inline constexpr Option kJob{"job", 0, "ID", "the GPUs of this job of yours on this node"};
+inline constexpr Option kIdFormat{"id-format", 0, "index|uuid", "what the masks hold (default: index)"};
+inline constexpr Option kJson{"json", 0, nullptr, "print JSON"};
+
+// The options with which a command that launches chooses its GPUs, followed by `others`.
+std::vector<Option> with_choice(std::vector<Option> others);
+
+IdFormat id_format_of(const Arguments& arguments);
+
+// Prepares the launch that the options ask for, and warns of GPUs that could not be read.
+Result<Launch> prepare_launch(const Arguments& arguments);
+
+}  // namespace gpufence::cli

@@ -1,0 +1,83 @@
+#include "base/quote.h"
+#include "base/subprocess.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "cli/choice.h"
+#include "cli/output.h"
+#include "grant/scope.h"
+
+namespace gpufence::cli {
+namespace {
+
+FenceChoice fence_choice_of(const Arguments& arguments) {
+  const std::string word = arguments.value("fence").value_or("auto");
+  if (word == "cgroup") return FenceChoice::cgroup;
+  if (word == "namespace") return FenceChoice::private_dev;
+  return word == "env" ? FenceChoice::env : FenceChoice::automatic;
+}
+
+std::string paths_of(const std::vector<DeviceNode>& nodes) {
+  std::vector<std::string> paths;
+  paths.reserve(nodes.size());
+  for (const DeviceNode& device : nodes) paths.push_back(device.path);
+  return join(paths, " ");
+}
+
+std::string gpus_in_words(const Launch& launch, FenceKind fence) {
+  const Node& node = launch.node;
+  std::vector<std::vector<std::string>> rows;
+  for (const GpuRef& ref : launch.grant.gpus)
+    rows.push_back({"open", node.describe(ref), paths_of(node.nodes_of(ref))});
+  for (const GpuRef& ref : node.whole_gpus()) {
+    std::vector<DeviceNode> closed = node.nodes_of(ref);
+    std::erase_if(closed, [&](const DeviceNode& device) { return !launch.plan.closes(device.number); });
+    if (!closed.empty() && fence != FenceKind::env)
+      rows.push_back({"close", node.describe(ref), paths_of(closed)});
+  }
+  return format_table(rows, "  ");
+}
+
+Result<int> explain(const Launch& launch, const Arguments& arguments) {
+  const FenceKind fence = TRY(rehearse(launch, fence_choice_of(arguments)));
+  const Grant& grant = launch.grant;
+  std::string words = text("GPUs: {}, from {}{}\n", launch.node.describe(grant.gpus), printable(grant.source),
+                           grant.job ? text(" ({})", printable(describe(*grant.job))) : "");
+  words += text("Fence: {}, which closes {}\n", name_of(fence),
+                fence == FenceKind::env ? "nothing" : "every other GPU, also one that appears later");
+  words += gpus_in_words(launch, fence) + "Variables:\n";
+  for (const auto& [name, value] : environment(launch, fence, id_format_of(arguments))) {
+    if (name == kScopeVariable || (!value && !launch.self.environment.has(name))) continue;
+    words += value ? text("  {}={}\n", name, printable(*value)) : text("  unset {}\n", name);
+  }
+  TRY(print(words + text("Command: {}\n", printable(shell_line(arguments.operands)))));
+  return 0;
+}
+
+Result<int> run(const Arguments& arguments) {
+  const Launch launch = TRY(prepare_launch(arguments));
+  if (arguments.has("dry-run")) return explain(launch, arguments);
+  TRY(enter(launch, fence_choice_of(arguments), id_format_of(arguments)));
+  return execute(arguments.operands);
+}
+
+}  // namespace
+
+const Command& run_command() {
+  static const Command kCommand{
+      "run",
+      Purpose::launch,
+      "Run a command on exactly its GPUs",
+      "[--] COMMAND...",
+      with_choice(
+          {{"fence", 0, "auto|cgroup|namespace|env", "how to enforce it (default: the strongest available)"},
+           kIdFormat,
+           {"dry-run", 0, nullptr, "print the plan and run nothing"}}),
+      "With no choice, the GPUs are the job's. Inside a job, a choice must be among the job's GPUs.\n"
+      "An index is the one that 'gpufence list' prints in the same shell, and CUDA sees the GPUs in the\n"
+      "order given. The exit status is the command's, or 125 (gpufence failed), 126 (cannot execute)\n"
+      "or 127 (not found).",
+      run};
+  return kCommand;
+}
+
+}  // namespace gpufence::cli

@@ -1,0 +1,45 @@
+// Whose GPUs these are, and who says so.
+#pragma once
+
+#include "base/result.h"
+#include "node/node.h"
+#include "process/process.h"
+
+namespace gpufence {
+
+struct Job {
+  std::string scheduler;  // "slurm", "htcondor" or "pbs"
+  std::string id;
+  std::string step;  // where the scheduler has steps and it is known
+
+  bool operator==(const Job&) const = default;
+};
+
+struct Grant {
+  std::optional<Job> job;
+  std::vector<GpuRef> gpus;  // in the order that the command is to see them
+  std::string source;        // where the assignment was read
+  bool from_enclosing_run = false;
+  std::string advice_if_blocked;  // what to do when the kernel keeps the process from these GPUs
+};
+
+// "Slurm job 1317".
+std::string describe(const Job& job);
+
+// The job that `process` is in, by its variables and cgroups alone.
+std::optional<Job> enclosing_job(const Process& process);
+
+// The GPUs that a scheduler gave: to the job `job_id` if one is named, else to the enclosing job, else to
+// the one job that the process's owner has on this node. None where there is no such job.
+// Believes the process's environment, so root must not call this for another user.
+Result<std::optional<Grant>> find_job_grant(const Node& node, const Process& process,
+                                            const std::optional<std::string>& job_id);
+
+// The most that the process may choose from: what the enclosing `run` or adapter gave it, else as above.
+Result<std::optional<Grant>> find_grant(const Node& node, const Process& process,
+                                        const std::optional<std::string>& job_id);
+
+// The title of a scheduler whose daemon runs on this node.
+std::optional<std::string> running_scheduler(const Environment& environment);
+
+}  // namespace gpufence

@@ -1,0 +1,52 @@
+// Node, Grant, Plan, Fence. The steps are separate because a scheduler calls them at different moments.
+#pragma once
+
+#include <functional>
+
+#include "fence/fence.h"
+#include "formats/config.h"
+#include "grant/grant.h"
+#include "plan/variables.h"
+
+namespace gpufence {
+
+// Which GPUs the caller asks for. With nothing set: its job's.
+struct Request {
+  std::optional<std::string> gpu_ids;
+  std::optional<std::string> job_id;
+};
+
+struct Launch {
+  Config config;
+  Process self;
+  Node node;
+  Grant grant;
+  Plan plan;
+};
+
+// Works out a grant from the inventory. Where that needs UUIDs that only NVML knows, they are added to
+// `node`, and `resolve` may be called a second time.
+Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve);
+
+// For the calling process, on its own word. Changes nothing.
+Result<Launch> prepare(const Request& request);
+
+// Fences the calling process, which is about to exec.
+Result<FenceKind> enforce(const Launch& launch, FenceChoice choice);
+
+// The variables for a command inside `fence`. With `env` the masks count all that the process can reach.
+std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format);
+
+// `enforce`, then `environment` applied to the calling process.
+Result<FenceKind> enter(const Launch& launch, FenceChoice choice, IdFormat format);
+
+// The fence that `enforce` would set, found by letting a child process try.
+Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice);
+
+// The variables for the calling process as it is. They bind no later choice.
+std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format);
+
+// The GPUs and MIG instances that the process which took the inventory can reach.
+std::vector<GpuRef> reachable_gpus(const Node& node);
+
+}  // namespace gpufence
