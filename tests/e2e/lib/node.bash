@@ -7,17 +7,17 @@
 #   setup_file() { start_node --node mig --cgroup v1; }    # or in setup or a test, for a node of its own
 #   teardown_file() { stop_node; }                         # then in teardown
 #
-#   story() { as user1 gpufence run -G 0 gpufence-probe; }
+#   probe() { as user1 gpufence run -G 0 gpufence-probe; }
 #   @test "..." {
-#     run on_node story                                    # a program, or any shell function
+#     run on_node probe                                    # a program, or any shell function
 #     run on_node as user1 gpufence list
 #     run on_node sh -c 'echo broken >/proc/driver/nvidia/version'
 #     run with_node --node amd -- gpufence list            # start, run one command, stop
 #   }
 #
 # on_node runs its command as root, in $LAB/tmp, with the caller's exported variables. A function runs in a
-# new bash with `set -e`, and can call the test file's other functions and common.bash's (but not `run` or `skip`).
-# A daemon that it starts lives until stop_node; redirect its output, or `run` will wait for it.
+# new bash with `set -e`, and can call the test file's other functions and common.bash's (not `skip`; `try`
+# stands in for `run`). A daemon that it starts lives until stop_node; redirect its output, or `run` waits for it.
 #
 # On the node:
 #   host name gpunode; users user1 to user4 (uids from 61001), with homes in $LAB/home
@@ -104,6 +104,21 @@ with_node() (
   stop_node
   exit "$status"
 )
+
+# try COMMAND...: on the node, sets status and output (with stderr) for the assertions, as `run` does outside.
+# shellcheck disable=SC2034
+try() {
+  status=0
+  output=$("$@" 2>&1) || status=$?
+}
+
+# run_story FUNCTION [ARGUMENTS]: as on_node, and a failure names the command that failed.
+run_story() { on_node tell_story "$@"; }
+tell_story() {
+  set -E -o pipefail
+  trap '[ "$BASHPID" != $$ ] || echo "failed in ${FUNCNAME[0]}: $BASH_COMMAND" >&2' ERR
+  "$@"
+}
 
 # gpu_uuid INDEX: on nvidia8.
 gpu_uuid() { grep -o 'GPU-[0-9a-f-]*' "$SOURCE/sim/nodes/nvidia8.json" | sed -n "$(($1 + 1))p"; }
