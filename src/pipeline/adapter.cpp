@@ -1,0 +1,53 @@
+#include "pipeline/adapter.h"
+
+#include <sys/socket.h>
+#include <sys/syslog.h>
+#include <sys/un.h>
+
+#include "base/fd.h"
+#include "base/quote.h"
+#include "base/text.h"
+
+namespace gpufence {
+
+AdapterSettings read_adapter_settings() {
+  Result<Config> config = load_config();
+  if (config) return {config.take()};
+  Error fault = config.take_error().hint("until that is mended, the default settings are in force");
+  log_error("settings", fault);
+  return {Config{}, std::move(fault)};
+}
+
+// syslog(3) would keep a descriptor, and share its name and facility with the host program.
+void log_line(Severity severity, std::string_view line) {
+  const int level = severity == Severity::error     ? LOG_ERR
+                    : severity == Severity::warning ? LOG_WARNING
+                                                    : LOG_INFO;
+  const std::string record = text("<{}>gpufence[{}]: {}\n", LOG_DAEMON | level, getpid(), printable(line));
+  const sockaddr_un address{AF_UNIX, "/dev/log"};
+  for (const int type : {SOCK_DGRAM, SOCK_STREAM}) {
+    const Fd log(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (connect(log.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
+      send(log.get(), record.data(), record.size(), MSG_NOSIGNAL);
+      return;
+    }
+    if (errno != EPROTOTYPE) return;
+  }
+}
+
+void log_error(std::string_view subject, const Error& error) {
+  std::string line = text("{}: {}", subject, error.message);
+  for (const std::string& hint : error.hints) line += "; " + hint;
+  log_line(Severity::error, line);
+}
+
+std::string report_line(std::string_view subject, const Node& node, const std::vector<GpuRef>& gpus,
+                        const Plan& plan) {
+  std::vector<std::string> paths;
+  paths.reserve(plan.closed_nodes.size());
+  for (const DeviceNode& device : plan.closed_nodes) paths.push_back(device.path);
+  return text("report: {} keeps {}; would close {}", subject, gpus.empty() ? "no GPU" : node.describe(gpus),
+              paths.empty() ? "nothing" : join(paths, " "));
+}
+
+}  // namespace gpufence
