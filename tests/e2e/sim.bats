@@ -7,7 +7,12 @@ load lib/node
 setup() { need_root; }
 
 sim() { run --separate-stderr gpufence-sim "$@"; }
-nvml() { python3 "$SOURCE/tests/e2e/lib/nvml_report.py"; }
+nvml() { /usr/bin/python3 "$SOURCE/tests/e2e/lib/nvml_report.py"; }
+
+need_plain_nvml() {
+  need /usr/bin/python3
+  if grep -q __asan_init "$BUILD"/lib/gpufence/sim/*; then skip "Python cannot load a library built with sanitizers"; fi
+}
 
 # The path of the simulation's cgroup on this machine, given the id of a process in it.
 cgroup_of() {
@@ -76,6 +81,14 @@ cgroup_of() {
   assert_output $'/sys/fs/cgroup cgroup2 /\n1'
 }
 
+@test "a cgroup version that the machine lacks is refused with the way forward" {
+  echo 0::/ >"$BATS_TEST_TMPDIR/cgroup"
+  run -125 unshare --mount sh -c 'mount --bind "$0" /proc/$$/cgroup && exec gpufence-sim --cgroup v1 true' \
+    "$BATS_TEST_TMPDIR/cgroup"
+  assert_has "cannot present cgroup v1"
+  assert_has "use --cgroup v2"
+}
+
 @test "on the default node, minors, DRM numbers and PCI order all differ" {
   sim sh -c 'for gpu in /proc/driver/nvidia/gpus/*; do
     echo $(sed -n "s/^Device Minor://p" $gpu/information) $(ls /sys/bus/pci/devices/${gpu##*/}/drm); done | head -n 3
@@ -88,14 +101,14 @@ $(gpu_nodes 0 1 2 3 4 5 6 7)"
 }
 
 @test "NVML skips and renumbers what the caller cannot reach, also with a clean environment" {
-  need python3
-  sim sh -c 'rm /dev/nvidia[0-24-6]; exec env -i "$@"' sh "$(command -v python3)" "$SOURCE/tests/e2e/lib/nvml_report.py"
+  need_plain_nvml
+  sim sh -c 'rm /dev/nvidia[0-24-6]; exec env -i "$@"' sh /usr/bin/python3 "$SOURCE/tests/e2e/lib/nvml_report.py"
   assert_output "0 $(gpu_uuid 1) 00000000:0F:00.0 minor 3, 0 of 81920 MiB, 0%
 1 $(gpu_uuid 5) 00000000:90:00.0 minor 7, 0 of 81920 MiB, 0%"
 }
 
 @test "NVML reports the use that a test writes down, and the MIG instances within reach" {
-  need python3
+  need_plain_nvml
   export -f nvml
   sim --node mixed bash -c 'uuid=$(grep -m1 -o "GPU-24a2[^ ]*" $0)
     printf "usage $uuid 100 55\ncompute $uuid 42 90\ngraphics $uuid 43 10\n" >>$0; nvml' /run/gpufence-sim/nvml

@@ -1,0 +1,1 @@
+add_executable(foreign-device-program foreign_device_program.c)
