@@ -90,7 +90,7 @@ class Reader {
  private:
   std::optional<Fault> parse(const std::string& path, std::string_view content) {
     std::optional<Fault> first;
-    for (LogicalLines source(content); !source.done() && !(first && sources_.refused());) {
+    for (LogicalLines source(content); !source.done() && !stopped_ && !(first && sources_.refused());) {
       SlurmLine line{path, source.next_number(), source.next(), {}};
       std::optional<Fault> fault;
       if (const auto name = included_name(line.content)) {
@@ -100,6 +100,7 @@ class Reader {
         if (line.first.is("ClusterName")) cluster_ = lower(line.first.value);
         if (line.first.is("DebugFlags")) globs_skipped_ = slurm_list_has(line.first.value, "GLOB_SILENCE");
         fault = visit_(line);
+        stopped_ = fault.has_value();
       }
       if (fault && !first) first = std::move(fault);
     }
@@ -128,6 +129,7 @@ class Reader {
   Sources& sources_;
   std::string cluster_;
   bool globs_skipped_ = false;
+  bool stopped_ = false;
 };
 
 }  // namespace

@@ -37,8 +37,8 @@ struct SlurmLine {
 
 using SlurmVisitor = std::function<std::optional<Fault>(const SlurmLine&)>;
 
-// Visits the lines of a file and its includes in order, and returns the first fault, whether the visitor's or
-// an include's. Like Slurm, it reads on after one; an include loop ends it.
+// Visits the lines of a file and its includes in order, and returns the first fault. It reads on after an
+// include that fails, but not after a loop or a fault of the visitor's.
 std::optional<Fault> read_slurm_file(const std::string& path, Sources& sources, const SlurmVisitor& visit);
 
 std::optional<bool> slurm_boolean(std::string_view value);

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "base/files.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "formats/hostlist.h"
 #include "formats/slurm_file.h"
@@ -110,6 +112,41 @@ TEST(SlurmNode, SortsByFileNameUnderAutoDetect) {
   EXPECT_EQ(order("gpu:2", "NodeName=n2 AutoDetect=off Name=gpu File=g[10,9]\nAutoDetect=nvml"), "g10 g9");
   EXPECT_EQ(order("gpu:2", "AutoDetect=nvml\nNodeName=n2 AutoDetect=rsmi"), "rsmi:");
   EXPECT_EQ(order("gpu:1", "Name=gpu File=g0 AutoDetect=nvml"), "g0");
+}
+
+// What follows each "File=" that `slurmd -G` prints. It gets no cgroups, no sockets and no network.
+std::string order_from_slurmd(const std::string& gres, const std::string& gres_conf) {
+  const Tree tree{{"gres.conf", gres_conf}, {"cgroup.conf", "CgroupPlugin=cgroup/v1\n"}};
+  tree.write("slurm.conf",
+             text("ClusterName=test\nSlurmctldHost=localhost\nSlurmdSpoolDir={0}\nSlurmdLogFile={0}/log\n"
+                  "GresTypes=gpu\nSelectType=select/cons_tres\nNodeName=n[1-3] Gres={1}\n",
+                  tree.root(), gres));
+  const std::string output = must(output_of({"unshare", "-mn", "sh", "-c",
+                                             "mount -t tmpfs none /sys/fs/cgroup && mount -t tmpfs none /run "
+                                             "&& SLURM_CONF=$0 /usr/sbin/slurmd -G -N n2 2>&1",
+                                             tree.path("slurm.conf")},
+                                            120000));
+  std::vector<std::string> files;
+  for (const std::string_view word : words(output)) {
+    for (const std::string& file : must(expand_hostlist(after_prefix(word, "File=").value_or(""), 9)))
+      files.push_back(file);
+  }
+  return join(files, " ");
+}
+
+TEST(SlurmNode, AgreesWithTheRealSlurmd) {
+  if (!exists("/usr/sbin/slurmd")) GTEST_SKIP() << "missing package: slurmd";
+  if (!output_of({"unshare", "-mn", "true"}, 120000)) GTEST_SKIP() << "needs root";
+  const std::string typed = "Name=gpu Type=b File=/dev/zero\nName=gpu Type=a File=/dev/null,/dev/full\n";
+  const std::vector<std::pair<std::string, std::string>> layouts{
+      {"gpu:2", "NodeName=n2 Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n"},
+      {"gpu:2", "Name=gpu File=/dev/zero Links=0,-1\nName=gpu File=/dev/null Links=-1,0\n"},
+      {"gpu:a:2,gpu:b:1", typed},
+      {"gpu:a:1,gpu:b:1", typed},
+      {"gpu:2", typed}};
+  for (const auto& [gres, gres_conf] : layouts) {
+    EXPECT_EQ(order(gres, gres_conf), order_from_slurmd(gres, gres_conf)) << gres << "\n" << gres_conf;
+  }
 }
 
 TEST(SlurmNode, FindsItselfByHostNameAndToleratesTheRest) {

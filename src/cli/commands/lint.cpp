@@ -1,0 +1,52 @@
+#include "lint/lint.h"
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+namespace gpufence::cli {
+namespace {
+
+std::string summary(const lint::Outcome& outcome) {
+  std::vector<std::string> counts;
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+    const auto count = std::count_if(outcome.findings.begin(), outcome.findings.end(),
+                                     [&](const Finding& finding) { return finding.severity == severity; });
+    if (count > 0) counts.push_back(counted(count, severity_name(severity)));
+  }
+  if (exit_status_of(outcome.findings) == 0) counts.insert(counts.begin(), "no problems");
+  return text("checked {}: {}\n", counted(outcome.files.size(), "file"), join(counts, ", "));
+}
+
+Result<int> run(const Arguments& arguments) {
+  const lint::Outcome outcome = TRY(lint::check(arguments.operands));
+  if (arguments.has("json")) {
+    TRY(print_json(json_document().set("findings", to_json(outcome.findings)).set("files", outcome.files)));
+  } else {
+    std::string output;
+    for (const Finding& finding : outcome.findings) output += describe(finding);
+    TRY(print(output + summary(outcome)));
+  }
+  return exit_status_of(outcome.findings);
+}
+
+}  // namespace
+
+const Command& lint_command() {
+  static const Command command{
+      "lint",
+      Purpose::diagnose,
+      "check a scheduler's and a container runtime's settings for GPU mistakes",
+      "[PATH...]",
+      {{"json", 0, nullptr, "print the findings as JSON"}},
+      "Each PATH is a file or a folder; with none, this node's own files are read: slurm.conf and the\n"
+      "files beside it, sshd's PAM file, the PBS cgroups hook's JSON, HTCondor's configuration,\n"
+      "apptainer.conf, singularity.conf and the NVIDIA Container Toolkit's config.toml.\n"
+      "Nothing is changed and no command is run.\n"
+      "\n"
+      "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
+      run};
+  return command;
+}
+
+}  // namespace gpufence::cli

@@ -1,0 +1,90 @@
+#include "lint/site.h"
+
+#include "base/files.h"
+#include "formats/condor_config.h"
+
+namespace gpufence::lint {
+namespace {
+
+// Slurm, HTCondor and Python's JSON reader all take the mark for text, and stop there.
+void refuse_byte_order_marks(const Sources& sources, Site& site) {
+  for (const Sources::File& file : sources.files()) {
+    if (!file.has_byte_order_mark) continue;
+    site.faults.push_back({{file.path, 1},
+                           "the file starts with a byte order mark, which the program that reads it refuses",
+                           "save it as UTF-8 without a BOM"});
+  }
+}
+
+// True where there is no fault.
+bool keep(const std::optional<Fault>& fault, Site& site) {
+  if (fault) site.faults.push_back(*fault);
+  return !fault;
+}
+
+void collect_pbs(const std::string& path, Sources& sources, Site& site) {
+  if (!exists(path)) {
+    sources.leave_out({{path, 0},
+                       "the PBS hook's configuration is in a folder that only root can read",
+                       "run this as root, or on the output of qmgr -c 'export hook pbs_cgroups "
+                       "application/x-config default'"});
+  } else if (PbsHookConfig config = read_pbs_hook_config(path, sources); keep(config.fault, site)) {
+    site.pbs = std::move(config);
+  }
+}
+
+void collect_condor(const std::string& path, Sources& sources, Site& site) {
+  std::vector<std::string> paths{path};
+  const std::string local = path_in(folder_of(path), "condor_config.local");
+  if (base_name(path) == "config.d" && exists(local)) paths.push_back(local);
+  if (CondorConfig config = read_condor_config(paths, sources); keep(config.fault, site)) {
+    site.condor = std::move(config.settings);
+  }
+}
+
+std::optional<ApptainerConfig> collect_apptainer(const std::string& path, Sources& sources, Site& site) {
+  if (path.empty()) return std::nullopt;
+  ApptainerConfig config = read_apptainer_config(path, sources);
+  if (!keep(config.fault, site)) return std::nullopt;
+  return config;
+}
+
+void collect_toolkit(const std::string& path, Sources& sources, Site& site) {
+  ToolkitConfig config{path};
+  const auto fault = sources.read(path, {path, 0}, [&](std::string_view content) -> std::optional<Fault> {
+    TomlDocument document = parse_toml(content, path);
+    config.settings = std::move(document.settings);
+    for (const TomlSetting& setting : config.settings) {
+      if (!setting.key[0].starts_with("accept-nvidia-visible-devices-") || setting.value.boolean()) continue;
+      return Fault{{path, setting.line},
+                   text("{} is not true or false", setting.key[0]),
+                   "write true or false, without quotes"};
+    }
+    return document.fault;
+  });
+  if (keep(fault, site)) site.toolkit = std::move(config);
+}
+
+}  // namespace
+
+Site collect_site(const SiteFiles& files) {
+  Site site;
+  Sources sources(files.copy_folder);
+  site.slurm = collect_slurm_facts(files, sources, site.faults);
+  if (!files[FileKind::pbs].empty()) collect_pbs(files[FileKind::pbs], sources, site);
+  if (!files[FileKind::condor].empty()) collect_condor(files[FileKind::condor], sources, site);
+  refuse_byte_order_marks(sources, site);
+  if (!files[FileKind::pam].empty()) {
+    if (PamStack stack = read_pam_stack(files[FileKind::pam], sources); keep(stack.fault, site)) {
+      site.sshd_stack = std::move(stack.modules);
+    }
+  }
+  site.apptainer = collect_apptainer(files[FileKind::apptainer], sources, site);
+  site.singularity = collect_apptainer(files[FileKind::singularity], sources, site);
+  if (!files[FileKind::toolkit].empty()) collect_toolkit(files[FileKind::toolkit], sources, site);
+  site.gaps = sources.gaps();
+  for (const Sources::File& file : sources.files()) site.files.push_back(file.path);
+  return site;
+}
+
+}  // namespace gpufence::lint
