@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Tiny container images, a stand-in CUDA driver, and a working Apptainer on a simulated node (node.bash).
+#
+#   load lib/common
+#   load lib/node
+#   load lib/images
+#   setup_file() { start_node && start_apptainer; }        # before start_slurm, if there is one
+#   @test "..." { run on_node as user1 apptainer exec --nv "$IMAGES/cuda.sif" cuda-probe; }
+#
+#   $IMAGES/plain.sif, plain.tar   busybox, bash, this machine's glibc, gpufence-probe and cuda-probe
+#   $IMAGES/cuda.sif, cuda.tar     the same with a 0-byte libcuda.so.1, as in an image made from one of NVIDIA's
+#   $IMAGES/sandbox                cuda.sif unpacked, which needs no FUSE or loop device
+#
+# The .tar files are root file systems, for `podman import` and `docker import`.
+# On the node, /run/gpufence-sim/lib/libcuda.so.1 is the host's driver library (images/libcuda.c).
+# cuda-probe, on the node and in the images, loads libcuda.so.1 and prints CUDA's devices in order
+# ("nvidia2 nvidia3"), or fails with "...: file too short" or "no CUDA-capable device is detected".
+# The node's apptainer.conf binds $LAB and the conda prefix, so conda's Python runs in the images by its full path.
+
+IMAGES_LIB=$(cd "${BASH_SOURCE[0]%/*}/images" && pwd)
+
+# Sets IMAGES. They are built once for each state of what goes into them.
+build_images() {
+  need_root
+  need apptainer fuse2fs cc /bin/busybox
+  local cache=${GPUFENCE_TEST_IMAGES:-/var/cache/gpufence/images} key draft
+  key=$(cat "$IMAGES_LIB"/{build,cuda-probe.c} "$SOURCE/sim/probe.c" /bin/busybox /bin/bash | cksum)
+  export IMAGES=$cache/${key% *}
+  [ ! -d "$IMAGES" ] || return 0
+  mkdir -p "$cache"
+  draft=$(mktemp -d "$cache/draft.XXXXXX")
+  # Another run may have finished first.
+  { "$IMAGES_LIB/build" "$draft" && mv -T "$draft" "$IMAGES" 2>/dev/null; } || rm -rf "$draft"
+  [ -d "$IMAGES" ]
+}
+
+start_apptainer() { build_images && on_node "$LAB/source/tests/e2e/lib/images/furnish"; }
