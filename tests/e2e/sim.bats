@@ -38,6 +38,28 @@ cgroup_of() {
   assert_has /dev/pts/0
 }
 
+screen_shows() { [[ $(tmux -S "$BATS_TEST_TMPDIR/tmux" capture-pane -p) =~ $1 ]]; }
+type_in() { tmux -S "$BATS_TEST_TMPDIR/tmux" send-keys "$@"; }
+teardown() { [ ! -S "$BATS_TEST_TMPDIR/tmux" ] || tmux -S "$BATS_TEST_TMPDIR/tmux" kill-server; }
+
+@test "Ctrl-Z, fg and Ctrl-C act on the command" {
+  need tmux
+  tmux -S "$BATS_TEST_TMPDIR/tmux" new-session -d -x 160 "PATH='$PATH' HISTFILE= PS1='\$?> ' bash --norc" 3>&-
+  await screen_shows '0>'
+  type_in 'gpufence-sim --node none tr a-z A-Z' Enter
+  await screen_shows simulation
+  type_in first Enter
+  await screen_shows FIRST
+  type_in C-z
+  await screen_shows '148>'
+  type_in fg Enter
+  await screen_shows $'fg\ngpufence-sim'
+  type_in second Enter
+  await screen_shows SECOND
+  type_in C-c
+  await screen_shows '130>'
+}
+
 @test "a signal reaches the command; afterwards its daemons and cgroups are gone" {
   cd "$BATS_TEST_TMPDIR"
   gpufence-sim sh -c 'cd /sys/fs/cgroup; cd devices 2>/dev/null; mkdir -p a/b
@@ -148,4 +170,11 @@ $(gpu_nodes 0 1 2 3 4 5 6 7)"
 @test "without root it says why it needs root" {
   run -125 with_node --node none -- as user1 gpufence-sim true
   assert_has "needs root"
+}
+
+@test "a test's node does not outlive a test run that is killed" {
+  export -f need_root await fail
+  BATS_ROOT_PID='' run -137 bash -c '. "$SOURCE/tests/e2e/lib/node.bash"; start_node --node none; echo "$NODE_KEEPER"; kill -9 $$'
+  [[ $output =~ ^[0-9]+$ ]]
+  await has_ended "$output"
 }

@@ -53,20 +53,21 @@ start_node() {
   (
     # bats waits for whoever holds its descriptors.
     for fd in /proc/"$BASHPID"/fd/*; do ((${fd##*/} < 3)) || eval "exec ${fd##*/}>&-"; done
+    # The node ends with its stdin, so it cannot outlive a test run that is killed.
+    exec < <(exec tail --pid "${BATS_ROOT_PID:-$$}" -f /dev/null)
     exec unshare --mount --net --uts --ipc --pid --fork --mount-proc --kill-child=TERM \
       setsid "$BUILD/bin/gpufence-sim" "$@" -- "$NODE_LIB/node-init" "$state"
   ) </dev/null >"$state/log" 2>&1 &
   export NODE_KEEPER=$! NODE_OWNER=${BATS_TEST_TMPDIR-}
   await node_settled "$state"
   [ -e "$state/ready" ] || fail "the simulated node did not start:" "$(<"$state/log")" || return
-  NODE_SIM=$(first_child "$NODE_KEEPER")
-  NODE_PID=$(first_child "$NODE_SIM")
+  NODE_SIM=$(pgrep --parent "$NODE_KEEPER" -x gpufence-sim)
+  NODE_PID=$(pgrep --parent "$NODE_SIM" --oldest)
   export NODE_SIM NODE_PID NODE_ROOT=/proc/$NODE_PID/root
 }
 
 node_settled() { [ -e "$1/ready" ] || has_ended "$NODE_KEEPER"; }
 has_ended() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
-first_child() { pgrep --oldest --parent "$1"; }
 
 # Ends everything on the node. In teardown it leaves alone a node that setup_file started.
 stop_node() {
