@@ -70,6 +70,17 @@ std::optional<std::string> level_zero_mask(const View& view) {
   return view.gpus.empty() ? "4095" : positions(view);
 }
 
+// enroot gives a container only these GPUs, and pyxis makes one container for all of a step's tasks. The CUDA
+// mask is right in there only if they are the ones that it counts.
+std::string container_devices(const Node& node, const VariableRequest& request, const View& cuda) {
+  if (cuda.gpus.empty()) return "void";
+  Refs fenced = request.visible;
+  std::erase_if(fenced, [&](const GpuRef& ref) { return node[ref.gpu].runtime != Runtime::cuda; });
+  const bool shares_fence =
+      request.fence != FenceKind::env && cuda.visible_parts > node.smallest_parts(cuda.gpus).size();
+  return join(node.ids_of(shares_fence ? fenced : cuda.gpus), ",");
+}
+
 Changes masks(const Node& node, const VariableRequest& request) {
   const View cuda = view_for(node, request, Runtime::cuda);
   const View rocm = view_for(node, request, Runtime::rocm);
@@ -86,7 +97,7 @@ Changes masks(const Node& node, const VariableRequest& request) {
   return {
       {"CUDA_VISIBLE_DEVICES", follows_hip ? *hip : cuda_mask(node, cuda, request.format)},
       {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
-      {"NVIDIA_VISIBLE_DEVICES", cuda.gpus.empty() ? "void" : join(node.ids_of(cuda.gpus), ",")},
+      {"NVIDIA_VISIBLE_DEVICES", container_devices(node, request, cuda)},
       {"HIP_VISIBLE_DEVICES", hip},
       {"ROCR_VISIBLE_DEVICES", std::nullopt},  // the HIP mask would count within it
       {"GPU_DEVICE_ORDINAL", opencl},
@@ -103,6 +114,43 @@ void unset_container_copies(const Environment& inherited, Changes& changes) {
       if (inherited.has(copy)) changes.push_back({std::move(copy), std::nullopt});
     }
   }
+}
+
+struct LibrarySwitch {
+  Runtime runtime;
+  const char* name;
+  const char* value;
+  const char* twin;  // the same switch under another name; Apptainer warns unless the two agree
+};
+constexpr std::array kLibrarySwitches{
+    LibrarySwitch{Runtime::cuda, "APPTAINER_NV", "1", "SINGULARITY_NV"},
+    LibrarySwitch{Runtime::cuda, "SINGULARITY_NV", "1", "APPTAINER_NV"},
+    LibrarySwitch{Runtime::cuda, "NVIDIA_DRIVER_CAPABILITIES", kDriverCapabilities, nullptr},
+    LibrarySwitch{Runtime::rocm, "APPTAINER_ROCM", "1", "SINGULARITY_ROCM"},
+    LibrarySwitch{Runtime::rocm, "SINGULARITY_ROCM", "1", "APPTAINER_ROCM"},
+};
+// Names the switches that gpufence set, so that a job which inherits them but has no GPU can drop them.
+constexpr const char* kAddedVariable = "GPUFENCE_ADDED";
+
+void switch_driver_libraries(const Node& node, const VariableRequest& request, const Environment& inherited,
+                             Changes& changes) {
+  const std::string added_before = inherited.get(kAddedVariable).value_or("");
+  std::vector<std::string> added;
+  for (const auto& [runtime, name, value, twin] : kLibrarySwitches) {
+    const std::optional<std::string> found = inherited.get(name);
+    const bool is_ours = found == value && contains(split(added_before, ','), name);
+    if (found && !is_ours) continue;
+    const bool has_gpu = !view_for(node, request, runtime).gpus.empty();
+    const bool twin_differs = twin != nullptr && inherited.get(twin).value_or(value) != value;
+    if (has_gpu && !twin_differs && (request.driver_libraries || is_ours)) {
+      changes.push_back({name, value});
+      added.emplace_back(name);
+    } else if (is_ours) {
+      changes.push_back({name, std::nullopt});
+    }
+  }
+  if (!added.empty()) changes.push_back({kAddedVariable, join(added, ",")});
+  if (added.empty() && !added_before.empty()) changes.push_back({kAddedVariable, std::nullopt});
 }
 
 // Processes in different user namespaces cannot read each other's memory or descriptors, which Open MPI
@@ -127,6 +175,7 @@ Changes plan_variables(const Node& node, const VariableRequest& request, const E
   changes.push_back({"GPUFENCE_GPUS", join(node.ids_of(request.gpus), ",")});
   changes.push_back({"GPUFENCE_FENCE", std::string(name_of(request.fence))});
   unset_container_copies(inherited, changes);
+  switch_driver_libraries(node, request, inherited, changes);
   if (request.fence == FenceKind::private_dev) keep_shared_memory_working(inherited, changes);
   return changes;
 }

@@ -8,6 +8,10 @@ namespace gpufence {
 
 enum class IdFormat { index, uuid };
 
+// For NVIDIA_DRIVER_CAPABILITIES, whose default leaves out libcuda. It overrides an image's own list, so it
+// names all that a node without a display has.
+inline constexpr const char* kDriverCapabilities = "compute,graphics,utility,video";
+
 struct VariableRequest {
   std::vector<GpuRef> gpus;
   // What the process can reach once it is fenced, which is what the masks count. With a fence for
@@ -15,6 +19,9 @@ struct VariableRequest {
   std::vector<GpuRef> visible;
   FenceKind fence = FenceKind::env;
   IdFormat format = IdFormat::index;
+  // Whether container runtimes are to bring in the host's driver libraries for `gpus`, unless the user has
+  // said otherwise. Those libraries can break an old image, so someone must have asked.
+  bool driver_libraries = false;
 };
 
 // `inherited` is the environment that the changes will be applied to.
