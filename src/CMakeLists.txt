@@ -13,4 +13,4 @@ gpufence_table("${CMAKE_CURRENT_SOURCE_DIR}/cli/setup" "${CMAKE_CURRENT_BINARY_D
 target_include_directories(gpufence PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(gpufence PRIVATE GPUFENCE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpufence PRIVATE gpufence_core)
-install(TARGETS gpufence)
+install(TARGETS gpufence RUNTIME DESTINATION bin)

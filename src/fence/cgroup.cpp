@@ -95,19 +95,30 @@ Result<Fd> ready_v1(int parent, const std::string& name, const Plan& plan, bool&
 }
 
 // A child is reused only while its parent's own rules are those that it was made under.
-Result<std::string> child_name(CgroupVersion version, int parent, const Plan& plan, uid_t uid) {
+Result<std::string> child_name(CgroupVersion version, int parent, const Plan& plan,
+                               const Occupant& occupant) {
   const std::string inherited =
       TRY(version == CgroupVersion::v2 ? device_programs_in_force(parent)
                                        : read_file("devices.list", kDefaultFileLimit, parent));
-  return text("{}{}-{:016x}", kPrefix, uid, stable_hash(plan.fingerprint() + inherited));
+  return text("{}{}{}{}-{:016x}", kPrefix, occupant.label, occupant.label.empty() ? "" : "-", occupant.uid,
+              stable_hash(plan.fingerprint() + inherited));
+}
+
+Result<Fd> open_parent(CgroupVersion version, const std::string& path) {
+  if (is_in_slurm_tree(path))
+    return fail("the process is in Slurm's cgroup tree, where a child cgroup would leak");
+  const auto parts = split(path, '/');
+  if (std::count_if(parts.begin(), parts.end(),
+                    [](std::string_view part) { return part.starts_with(kPrefix); }) >= kDeepestNesting) {
+    return fail("fences are already nested {} deep", kDeepestNesting);
+  }
+  return open_cgroup(version, path);
 }
 
 Result<CgroupFence> enter_child(CgroupVersion version, const std::string& path, const Plan& plan,
                                 const Occupant& occupant) {
-  if (is_in_slurm_tree(path))
-    return fail("the process is in Slurm's cgroup tree, where a child cgroup would leak");
-  const Fd parent = TRY(open_cgroup(version, path));
-  const std::string name = TRY(child_name(version, parent.get(), plan, occupant.uid));
+  const Fd parent = TRY(open_parent(version, path));
+  const std::string name = TRY(child_name(version, parent.get(), plan, occupant));
   const bool is_v2 = version == CgroupVersion::v2;
   bool made = false;
   const auto enter = [&]() -> Result<void> {
@@ -126,20 +137,38 @@ Result<CgroupFence> enter_child(CgroupVersion version, const std::string& path, 
   return CgroupFence{kind_of(version), text("{}/{}", path == "/" ? "" : path, name)};
 }
 
-}  // namespace
-
-Result<CgroupFence> fence_in_child_cgroup(const CgroupPaths& current, const Plan& plan,
-                                          const Occupant& occupant) {
+template <typename Attempt>
+Result<CgroupFence> with_best_version(const CgroupPaths& current, const Attempt& attempt) {
   Error error = fail("no cgroup fence can be set");
   for (const CgroupVersion version : {CgroupVersion::v2, CgroupVersion::v1}) {
     if (!current.in(version)) continue;
-    Result<CgroupFence> fence = enter_child(version, *current.in(version), plan, occupant);
+    Result<CgroupFence> fence = attempt(version, *current.in(version));
     if (fence) return fence;
     error.hints.push_back(text("{}: {}", name_of(kind_of(version)), fence.error().message));
     if (error.code == 0 || error.code == ENODEV) error.code = fence.error().code;
   }
   if (error.hints.empty()) error.hints.emplace_back("cgroup: this kernel has no cgroups");
   return error;
+}
+
+}  // namespace
+
+Result<CgroupFence> fence_in_child_cgroup(const CgroupPaths& current, const Plan& plan,
+                                          const Occupant& occupant) {
+  return with_best_version(current, [&](CgroupVersion version, const std::string& path) {
+    return enter_child(version, path, plan, occupant);
+  });
+}
+
+Result<FenceKind> likely_cgroup_fence(const CgroupPaths& current) {
+  const auto look = [](CgroupVersion version, const std::string& path) -> Result<CgroupFence> {
+    const Fd parent = TRY(open_parent(version, path));
+    if (geteuid() != 0) return CgroupFence{kind_of(version), path};  // the service has mounts of its own
+    if (faccessat(parent.get(), ".", W_OK, 0) != 0) return fail_errno("cannot make a cgroup");
+    if (version == CgroupVersion::v2) TRY(device_programs_in_force(parent.get()));
+    return CgroupFence{kind_of(version), path};
+  };
+  return TRY(with_best_version(current, look)).kind;
 }
 
 Result<CgroupFence> fence_cgroup_in_place(CgroupVersion version, const std::string& path, const Plan& plan) {

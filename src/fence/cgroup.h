@@ -19,6 +19,7 @@ struct Occupant {
   pid_t pid = 0;  // 0: the caller
   uid_t uid = 0;  // users never share a fence's cgroup
   bool calling_thread_only = false;
+  std::string label;  // if any, the child is named gpufence-LABEL-UID-HASH, so that it can be found again
 };
 
 // Moves the occupant from `current` into a fenced child of it, so that every limit on it stays in force.
@@ -28,6 +29,9 @@ struct Occupant {
 // Launches with the same plan share the child. Whoever makes a new one removes its empty siblings.
 Result<CgroupFence> fence_in_child_cgroup(const CgroupPaths& current, const Plan& plan,
                                           const Occupant& occupant);
+
+// What fence_in_child_cgroup would take, judged by the mounts alone. Needs no root.
+Result<FenceKind> likely_cgroup_fence(const CgroupPaths& current);
 
 // Narrows the cgroup at `path`, with everything in and below it, for as long as it exists.
 Result<CgroupFence> fence_cgroup_in_place(CgroupVersion version, const std::string& path, const Plan& plan);

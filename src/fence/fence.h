@@ -14,6 +14,9 @@ enum class FenceChoice { automatic, cgroup, private_dev, env };
 // device will survive the exec. Where no mechanism works, the error gives the cause for each.
 Result<FenceKind> enter_fence(const Plan& plan, FenceChoice choice, const Process& self);
 
+// What enter_fence would choose. Changes nothing and makes no cgroup, so it cannot foresee every failure.
+Result<FenceKind> foresee_fence(const Plan& plan, FenceChoice choice, const Process& self);
+
 // The fence that already keeps `self` from the plan's closed nodes; `env` where they are open, or where
 // there is nothing to close.
 FenceKind inherited_fence(const Plan& plan, const Process& self);

@@ -11,9 +11,6 @@
 namespace gpufence {
 namespace {
 
-// Without persistence mode, initialising takes a few seconds for each GPU.
-constexpr int kTimeLimitMs = 30'000;
-
 using Handle = void*;
 
 class Library {
@@ -67,7 +64,7 @@ void ask_instances(const Library& nvml, Handle parent, const Gpu& gpu, const Que
 }
 
 // The answers for every reachable GPU and instance, by address.
-Result<Json> ask_each(const Node& node, const Question& question) {
+Result<Json> ask_each(const Node& node, int limit_ms, const Question& question) {
   const auto in_child = [&]() -> Result<std::string> {
     const Library nvml = TRY(Library::load());
     Json answers = Json::object();
@@ -80,7 +77,7 @@ Result<Json> ask_each(const Node& node, const Question& question) {
     }
     return answers.one_line();
   };
-  Result<std::string> answer = ask_child(in_child, kTimeLimitMs);
+  Result<std::string> answer = ask_child(in_child, limit_ms);
   if (!answer) return answer.take_error().context("cannot ask NVML");
   return Json::parse(*answer);
 }
@@ -136,8 +133,8 @@ bool lacks_uuids(const Node& node) {
   return false;
 }
 
-Result<void> learn_uuids(Node& node) {
-  const Json answers = TRY(ask_each(node, [](const Library& nvml, Handle device) {
+Result<void> learn_uuids(Node& node, int limit_ms) {
+  const Json answers = TRY(ask_each(node, limit_ms, [](const Library& nvml, Handle device) {
     return Json::object()
         .set("uuid", nvml.string("nvmlDeviceGetUUID", device))
         .set("model", nvml.string("nvmlDeviceGetName", device));
@@ -153,8 +150,8 @@ Result<void> learn_uuids(Node& node) {
   return {};
 }
 
-Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node) {
-  const Json answers = TRY(ask_each(node, usage_of));
+Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms) {
+  const Json answers = TRY(ask_each(node, limit_ms, usage_of));
   std::vector<NvmlUsage> usages;
   for (size_t i = 0; i < answers.keys().size(); ++i) {
     const Json& answer = answers.items()[i];

@@ -9,10 +9,13 @@
 
 namespace gpufence {
 
+// Without persistence mode, initialising takes a few seconds for each GPU.
+inline constexpr int kNvmlLimitMs = 30'000;
+
 // Whether a reachable GPU or MIG instance still lacks its UUID.
 bool lacks_uuids(const Node& node);
 // Fills those in. The error says why NVML could not be asked.
-Result<void> learn_uuids(Node& node);
+Result<void> learn_uuids(Node& node, int limit_ms = kNvmlLimitMs);
 
 struct NvmlUsage {
   GpuRef gpu;  // a whole GPU, or where it is cut up also each instance
@@ -22,6 +25,6 @@ struct NvmlUsage {
   std::vector<pid_t> graphics_processes;  // display servers among them
 };
 // For the reachable NVIDIA GPUs.
-Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node);
+Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms);
 
 }  // namespace gpufence

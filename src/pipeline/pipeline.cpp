@@ -1,7 +1,5 @@
 #include "pipeline/pipeline.h"
 
-#include "base/subprocess.h"
-#include "base/text.h"
 #include "grant/choice.h"
 #include "grant/scope.h"
 #include "node/discover.h"
@@ -38,6 +36,7 @@ Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()
 Result<Launch> prepare(const Request& request) {
   Launch launch;
   launch.config = TRY(load_config());
+  launch.driver_libraries = launch.config.container_driver_libraries;
   launch.self = TRY(this_process());
   launch.node = TRY(discover_node());
   make_lazy_nodes(launch.node);
@@ -55,7 +54,7 @@ Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
 std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {
   const VariableRequest request{launch.grant.gpus,
                                 fence == FenceKind::env ? reachable_gpus(launch.node) : launch.grant.gpus,
-                                fence, format};
+                                fence, format, launch.driver_libraries};
   std::vector<VariableChange> changes = plan_variables(launch.node, request, launch.self.environment);
   changes.push_back(scope_variable(launch.node, launch.grant));
   return changes;
@@ -68,23 +67,12 @@ Result<FenceKind> enter(const Launch& launch, FenceChoice choice, IdFormat forma
 }
 
 Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice) {
-  constexpr int kTimeLimitMs = 60'000;
-  const std::string answer = TRY(ask_child(
-      [&]() -> Result<std::string> {
-        const Result<FenceKind> fence = enforce(launch, choice);
-        return fence ? std::string(name_of(*fence)) : fence.error().describe();
-      },
-      kTimeLimitMs));
-  if (const auto fence = fence_named(answer)) return *fence;
-  Error error;
-  for (const std::string_view line : lines(answer))
-    (error.message.empty() ? error.message : error.hints.emplace_back()) = trim(line);
-  return error;
+  return foresee_fence(launch.plan, choice, launch.self);
 }
 
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format) {
   const VariableRequest request{launch.grant.gpus, reachable_gpus(launch.node),
-                                inherited_fence(launch.plan, launch.self), format};
+                                inherited_fence(launch.plan, launch.self), format, launch.driver_libraries};
   return plan_variables(launch.node, request, launch.self.environment);
 }
 

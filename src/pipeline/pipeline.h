@@ -22,6 +22,7 @@ struct Launch {
   Node node;
   Grant grant;
   Plan plan;
+  bool driver_libraries = false;  // as in VariableRequest; `prepare` sets it from the site's settings
 };
 
 // Works out a grant from the inventory. Where that needs UUIDs that only NVML knows, they are added to
@@ -40,7 +41,7 @@ std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, I
 // `enforce`, then `environment` applied to the calling process.
 Result<FenceKind> enter(const Launch& launch, FenceChoice choice, IdFormat format);
 
-// The fence that `enforce` would set, found by letting a child process try.
+// The fence that `enforce` would set, as far as that can be told without changing anything.
 Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice);
 
 // The variables for the calling process as it is. They bind no later choice.

@@ -124,6 +124,7 @@ Plan make_plan(const Node& node, const std::vector<GpuRef>& granted) {
     plan.needed_nodes.insert(plan.needed_nodes.end(), nodes.begin(),
                              ref.mig ? nodes.end() : nodes.begin() + 1);
   }
+  plan.granted = node.addresses_of(granted);
   return plan;
 }
 

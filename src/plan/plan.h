@@ -28,6 +28,8 @@ struct Plan {
   std::vector<DeviceNode> closed_nodes;  // the known nodes in `closed`
   std::vector<DeviceNode> needed_nodes;  // without these the granted GPUs cannot compute
 
+  std::vector<std::string> granted;  // by address, for the service to make the same plan
+
   bool closes(DeviceNumber number) const;
   // Equal for plans that close the same devices.
   std::string fingerprint() const;

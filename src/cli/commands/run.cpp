@@ -54,7 +54,8 @@ Result<int> explain(const Launch& launch, const Arguments& arguments) {
 }
 
 Result<int> run(const Arguments& arguments) {
-  const Launch launch = TRY(prepare_launch(arguments));
+  Launch launch = TRY(prepare_launch(arguments));
+  launch.driver_libraries = true;
   if (arguments.has("dry-run")) return explain(launch, arguments);
   TRY(enter(launch, fence_choice_of(arguments), id_format_of(arguments)));
   return execute(arguments.operands);

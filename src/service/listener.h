@@ -1,0 +1,13 @@
+// The service's socket.
+#pragma once
+
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace gpufence {
+
+// The one that systemd passed, or else a new one that every user can connect to. It does not block.
+// Fails where another service is listening.
+Result<Fd> open_listener();
+
+}  // namespace gpufence
