@@ -141,6 +141,11 @@ std::optional<Fault> Sources::read(const std::string& path, const Place& include
     return Fault{{path, 1}, "the file is saved as UTF-16, or is not text", "save it as UTF-8"};
   }
   const std::string_view body = without_bom(*content);
+  // JSON alone does not care about lines. Elsewhere a comment at the top would hide the whole file.
+  if (!has_text(body, "\n") && has_text(trim(body), "\r") && !trim(body).starts_with('{')) {
+    return Fault{{path, 1}, "the lines end with a carriage return alone, so the file is read as one line",
+                 "save it with Unix line ends"};
+  }
   files_.push_back({path, body.size() != content->size()});
   bytes_read_ += content->size();
   open_.push_back(identity);

@@ -23,7 +23,7 @@ std::string shown(const std::optional<Fault>& fault) {
 }
 
 TEST(Sources, RefusesWhatIsNoConfigurationFileWithoutReadingIt) {
-  const Tree tree{{"huge", ""}, {"wide", std::string("\xff\xfe#\0", 4)}};
+  const Tree tree{{"huge", ""}, {"old", "# c\rA=1\r"}, {"wide", std::string("\xff\xfe#\0", 4)}};
   std::filesystem::resize_file(tree.path("huge"), uint64_t{1} << 36);
   ASSERT_EQ(mkfifo(tree.path("fifo").c_str(), 0600), 0);
   const auto fault_of = [&](const std::string& name) {
@@ -31,6 +31,7 @@ TEST(Sources, RefusesWhatIsNoConfigurationFileWithoutReadingIt) {
   };
   EXPECT_THAT(fault_of("huge"), HasSubstr("too large: the limit is 64 MiB"));
   EXPECT_THAT(fault_of("fifo"), HasSubstr("not a regular file"));
+  EXPECT_THAT(fault_of("old"), HasSubstr("carriage return alone"));
   EXPECT_THAT(fault_of("wide"), HasSubstr("UTF-16"));
 }
 

@@ -266,6 +266,7 @@ TEST(PbsRules, DevicesThatJobsNeed) {
 }
 
 TEST(PbsRules, MalformedEntries) {
+  EXPECT_THAT(Site({{kPbs, "c 195", "c\u00a0195"}}).findings().at(0).message, HasSubstr("no-break space"));
   for (const char* entry : {R"("c 195 rwm")", R"("x 1:1 r")", R"("c 1:1 rwx")", R"(["fuse"])",
                             R"(["fuse", 7])", R"(["fuse", "rw", "all"])", R"({"fuse": "rw"})", "null"}) {
     expect_cure({kPbs, R"("c 195:* m")", entry}, "error pbs-allow-entry-malformed pbs_cgroups.json:6",
