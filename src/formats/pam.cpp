@@ -63,6 +63,14 @@ class Reader {
     if (!only.empty() && type != only) return std::nullopt;
     const std::string control = lower(take_token(rest));
     const std::string_view name = take_token(rest);
+    if (has_text(control, "=") && has_text(name, "=") && !has_text(name, ".so")) {
+      return Fault{place,
+                   text("{} is taken for the module: the control has lost its brackets", excerpt(name)),
+                   "put [ and ] round the control, as in [success=1 default=ignore]"};
+    }
+    if (const std::string start = type + control + std::string(name); looks_pasted(start)) {
+      return syntax_fault(place, "this line is not a type, a control and a module", "retype it", start);
+    }
     if (control == "include") return include(name, place, type);
     const bool can_be_skipped = in_skippable_substack_ || jumps_[type] > 0;
     const int jump = std::max(jumps_[type] - 1, longest_jump(control));

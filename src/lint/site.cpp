@@ -33,11 +33,26 @@ void collect_pbs(const std::string& path, Sources& sources, Site& site) {
   }
 }
 
+// HTCondor keeps any text as a value, and fails only when it comes to use it.
+std::optional<Fault> pasted_gpu_setting(const CondorMacros& settings) {
+  for (const auto& [name, daemon] : {std::pair{"STARTER_HIDE_GPU_DEVICES", "STARTER"},
+                                     {"BASE_CGROUP", "STARTER"},
+                                     {"STARTD_DETECT_GPUS", "STARTD"},
+                                     {"MACHINE_RESOURCE_NAMES", "STARTD"}}) {
+    const std::optional<CondorValue> value = settings.get(name, daemon);
+    if (!value || !looks_pasted(value->content)) continue;
+    return syntax_fault(value->place, text("{} cannot be {}", name, excerpt(value->content)), "retype it",
+                        value->content);
+  }
+  return std::nullopt;
+}
+
 void collect_condor(const std::string& path, Sources& sources, Site& site) {
   std::vector<std::string> paths{path};
   const std::string local = path_in(folder_of(path), "condor_config.local");
   if (base_name(path) == "config.d" && exists(local)) paths.push_back(local);
-  if (CondorConfig config = read_condor_config(paths, sources); keep(config.fault, site)) {
+  CondorConfig config = read_condor_config(paths, sources);
+  if (keep(config.fault, site) && keep(pasted_gpu_setting(config.settings), site)) {
     site.condor = std::move(config.settings);
   }
 }

@@ -50,12 +50,14 @@ std::string gres_as_listed(const NodeGroup& group, bool with_types) {
 }
 
 // "/dev/nvidia0-3" is what a web page leaves of "/dev/nvidia[0-3]".
+bool ends_with_bare_range(std::string_view name) {
+  const auto range = cut(name.substr(name.find_last_not_of("0123456789-") + 1), '-');
+  return range && parse_number<int>(range->first) && parse_number<int>(range->second);
+}
+
 std::string lost_brackets_hint(const DeviceLine& line) {
   for (const std::string& path : line.paths) {
-    const size_t start = path.find_last_not_of("0123456789-") + 1;
-    const auto range = cut(std::string_view(path).substr(start), '-');
-    const bool is_number = parse_number<int>(path).has_value();
-    if (is_number || (range && parse_number<int>(range->first) && parse_number<int>(range->second))) {
+    if (parse_number<int>(path) || ends_with_bare_range(path)) {
       return text("; File={} seems to have lost its brackets", line.files);
     }
   }
@@ -115,7 +117,8 @@ void slurm_gres_file_missing(const Site& site, Report& report) {
   for (const NodeGroup& group : groups_of(site)) {
     if (!group.autodetect.empty()) continue;
     if (group.lines.empty() && unlisted.size() < kNodeListsNamed) {
-      unlisted.push_back(group.label());
+      const bool is_suspect = group.size == 1 && ends_with_bare_range(group.label());
+      unlisted.push_back(group.label() + (is_suspect ? " (a range that has lost its brackets?)" : ""));
     } else if (group.lines.empty()) {
       unlisted_nodes += group.size;
     }

@@ -170,6 +170,8 @@ TEST(SlurmRules, PointOutWhatConstrainDevicesLeavesOpen) {
 }
 
 TEST(GresRules, MissingFiles) {
+  EXPECT_THAT(Site({{kNodes, "arc[08-11]", "arc08-11"}}).findings().at(0).message,
+              HasSubstr("lost its brackets"));
   const Edit adapter{kPlugins, "", "required spank_gpufence.so\n"};
   const Edit node{kNodes, "", "NodeName=NODES Gres=gpu:4\n"};
   expect_cure({adapter, node}, "error slurm-gres-file-missing gres.conf:0", "",
@@ -341,6 +343,9 @@ TEST(Syntax, NamesTheCauseAndSkipsTheRulesThatNeedTheFile) {
   expect_syntax({kSlurm, "nodes.conf", "absent.conf"}, 7, "No such file");
   expect_syntax({kNodes, "", "Include slurm.conf\n"}, 1, "include loop");
   expect_syntax({kSession, "", "@include sshd\n"}, 1, "include loop");
+  expect_syntax({kSession, "required", "success=1 default=ignore"}, 1, "lost its brackets");
+  expect_syntax({kSshd, "required pam_slurm", "required\u00a0pam_slurm"}, 2, "no-break space");
+  expect_syntax({kCondor, "", "STARTER_HIDE_GPU_DEVICES = \u201ctrue\u201d\n"}, 1, "curly quotes");
   expect_syntax({kPlugins, "", "include plug*\n"}, 1, "include loop");
   expect_syntax({kToolkit, "false", "\"false\""}, 2, "not true or false");
   expect_syntax({kToolkit, "false", "False"}, 2, "not valid TOML");
