@@ -22,4 +22,12 @@ set_target_properties(gpufence_sim_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX 
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gpufence/sim")
 install(TARGETS gpufence_sim_nvml LIBRARY DESTINATION lib/gpufence/sim)
 
+add_library(gpufence_sim_cuda MODULE cuda.c)
+target_link_libraries(gpufence_sim_cuda PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(gpufence_sim_cuda PRIVATE LINKER:-soname,libcuda.so.1)
+set_target_properties(gpufence_sim_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/gpufence/sim")
+install(TARGETS gpufence_sim_cuda LIBRARY DESTINATION lib/gpufence/sim)
+add_dependencies(gpufence-sim gpufence_sim_cuda)
+
 add_executable(gpufence-probe probe.c)

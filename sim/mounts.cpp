@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/installation.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "layout.h"
@@ -16,6 +17,7 @@ namespace gpufence::sim {
 namespace {
 
 constexpr char kNvmlName[] = "libnvidia-ml.so.1";
+constexpr char kCudaName[] = "libcuda.so.1";
 constexpr const char* kSysFolders[] = {"class", "devices", "bus/pci", "dev/char"};
 // Below /sys, so that links to it also work in a container that is given /sys.
 constexpr char kRealSys[] = "/sys/devices/.real";
@@ -58,6 +60,12 @@ Result<void> create(const Entry& entry) {
   return S_ISREG(entry.mode) ? write_existing(entry.path, entry.content) : Result<void>{};
 }
 
+Result<std::string> read_stand_in(const char* name) {
+  auto library = read_file(TRY(installed_path(text("lib/gpufence/sim/{}", name))), size_t{256} << 20);
+  if (!library) return library.take_error().hint("the stand-in libraries are installed with gpufence-sim");
+  return library;
+}
+
 // Files that the new mounts would cover. Containers mount the first two, and systemd keeps one in /run.
 Result<std::vector<Entry>> files_to_carry(const NodeSpec& node) {
   std::vector<Entry> entries;
@@ -65,11 +73,10 @@ Result<std::vector<Entry>> files_to_carry(const NodeSpec& node) {
     if (auto content = read_file(path)) entries.push_back({path, S_IFREG | 0644, content.take()});
   }
   if (node.has("nvidia")) {
-    const std::string program = TRY(read_link("/proc/self/exe"));
-    auto library = read_file(text("{}/lib/gpufence/sim/{}", parent_path(parent_path(program)), kNvmlName),
-                             size_t{256} << 20);
-    if (!library) return library.take_error().hint("the stand-in NVML is installed with gpufence-sim");
-    entries.push_back({in_sim_folder("lib/") + kNvmlName, S_IFREG | 0755, library.take()});
+    const std::string cuda = "libcuda.so." + node.driver_version;
+    entries.push_back({in_sim_folder("lib/") + kNvmlName, S_IFREG | 0755, TRY(read_stand_in(kNvmlName))});
+    entries.push_back({in_sim_folder("lib/") + cuda, S_IFREG | 0755, TRY(read_stand_in(kCudaName))});
+    entries.push_back({in_sim_folder("lib/") + kCudaName, S_IFLNK, cuda});
     entries.push_back({"/etc/ld.so.conf.d/00-gpufence-sim.conf", S_IFREG | 0644, in_sim_folder("lib\n")});
   }
   return entries;
