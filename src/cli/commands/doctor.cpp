@@ -1,0 +1,75 @@
+#include "doctor/doctor.h"
+
+#include "base/quote.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "doctor/report.h"
+
+namespace gpufence::cli {
+namespace {
+
+// On one line, so that the lines of many nodes can share a pipe.
+Result<void> print_document(const Json& content) {
+  Json document = json_document().set("node", host_name());
+  for (const std::string& key : content.keys()) document.set(key, content[key]);
+  return print(document.one_line() + "\n");
+}
+
+Result<int> run_on_node(bool as_json) {
+  const doctor::NodeHealth health = doctor::examine_node();
+  const int status = exit_status_of(health.findings);
+  std::vector<std::string> parts;
+  if (status == 0) parts.push_back("ok: " + join(health.sound, ", "));
+  for (const Finding& found : health.findings)
+    parts.push_back(text("{}: {} [{}]", severity_name(found.severity), found.message, found.id));
+  for (const std::string& gap : health.unchecked) parts.push_back("not checked: " + gap);
+  Json content = Json::object();
+  content.set("summary", join(health.sound, ", ")).set("findings", to_json(health.findings));
+  TRY(as_json ? print_document(content.set("unchecked", health.unchecked))
+              : print(printable(join(parts, "; ")) + "\n"));
+  return status;
+}
+
+Result<pid_t> pid_from(const Arguments& arguments, const char* option) {
+  const std::optional<std::string> value = arguments.value(option);
+  const std::optional<pid_t> pid = value ? parse_number<pid_t>(*value) : getpid();
+  if (pid && *pid > 0) return *pid;
+  return fail("--{} takes a process id, not '{}'", option, value.value_or(""))
+      .hint("ps and pgrep show those");
+}
+
+Result<int> run(const Arguments& arguments) {
+  if (arguments.has("node")) {
+    if (!arguments.has("pid") && !arguments.has("against")) return run_on_node(arguments.has("json"));
+    return fail("--node looks at no process").hint("leave out either --node, or --pid and --against");
+  }
+  const pid_t other = TRY(pid_from(arguments, "against"));
+  Json report = TRY(doctor::examine_process(TRY(pid_from(arguments, "pid"))));
+  if (arguments.has("against")) doctor::add_differences(report, TRY(doctor::examine_process(other)));
+  TRY(arguments.has("json") ? print_document(report) : print(doctor::report_text(report)));
+  return doctor::has_problems(report) ? kFoundProblem : 0;
+}
+
+}  // namespace
+
+const Command& doctor_command() {
+  static const Command command{
+      "doctor",
+      Purpose::diagnose,
+      "say why a process sees no GPU, the wrong one, or all of them",
+      nullptr,
+      {{"pid", 0, "PID", "look at this process (default: the calling one)"},
+       {"against", 0, "PID", "also show how that process differs"},
+       {"node", 0, nullptr, "check the node instead, in one line, for a health check"},
+       {"json", 0, nullptr, "print one line of JSON, with the node's name"}},
+      "Run it where the fault shows: in the job, the ssh login or the container. It looks through the\n"
+      "process's own root, variables, cgroup and library search path. It changes nothing, opens no GPU\n"
+      "and loads no library.\n"
+      "\n"
+      "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
+      run};
+  return command;
+}
+
+}  // namespace gpufence::cli

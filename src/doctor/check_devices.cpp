@@ -1,0 +1,258 @@
+// What the kernel lets the process open, against what it was given.
+#include "base/quote.h"
+#include "base/text.h"
+#include "doctor/checks.h"
+#include "doctor/collect.h"
+
+namespace gpufence::doctor {
+namespace {
+
+using Refs = std::vector<GpuRef>;
+
+constexpr const char* kRun = "gpufence run -- COMMAND";
+
+bool is_shut(Verdict verdict) {
+  return verdict != Verdict::open && verdict != Verdict::unknown;
+}
+
+std::string state_of(const std::string& path, Verdict verdict) {
+  if (verdict == Verdict::absent) return path + " is absent";
+  return text("{} gives {}", path, verdict == Verdict::denied_by_cgroup ? "EPERM" : "EACCES");
+}
+
+std::string first_few(std::vector<std::string> paths) {
+  constexpr size_t kShown = 4;
+  const size_t count = paths.size();
+  paths.resize(std::min(count, kShown));
+  return join(paths, ", ") + (count > kShown ? text(" and {} more", count - kShown) : "");
+}
+
+std::vector<Remedy> ways_to_fence(const Case& seen) {
+  std::vector<Remedy> remedies{{Actor::user, "start the command in a fence", kRun}};
+  if (!seen.container.empty() && seen.container != "apptainer")
+    remedies[0].what += "; for a container, put 'gpufence container' before 'docker run' or 'podman run'";
+  if (!seen.job) return remedies;
+  const std::string adapter = seen.job->scheduler == "htcondor" ? "condor" : seen.job->scheduler;
+  remedies.push_back({Actor::administrator, "fence every job, with the lines that this prints",
+                      "gpufence setup " + (seen.job->step == "extern" ? "ssh" : adapter)});
+  return remedies;
+}
+
+Diagnosis explain_blocked(const Case& seen, const std::string& message, const std::string& path) {
+  const Verdict verdict = seen.verdict(path);
+  Diagnosis found{Severity::error, message, state_of(path, verdict)};
+  if (verdict == Verdict::denied_by_cgroup) {
+    found.cause = "a device cgroup denies it, and nothing inside a cgroup can widen it";
+    found.remedies = {
+        {Actor::administrator,
+         text("allow {} in the job's device cgroup; this checks the scheduler's settings", path),
+         "gpufence lint"}};
+  } else if (verdict == Verdict::denied_by_mode) {
+    found.cause = "its owner and mode keep this user out";
+    found.remedies = {{Actor::administrator, "add the user to the node's group, or open it to all",
+                       "chmod a+rw " + shell_word(path)}};
+  } else {
+    found.cause = "a container or a private /dev leaves it out, or it was never made";
+    found.remedies = {
+        {Actor::user, "for a container, start it with the job's devices",
+         "gpufence container RUNTIME ARGS..."},
+        {Actor::administrator, "if it is absent on the node too, have the driver make its nodes",
+         path.starts_with("/dev/nvidia") ? "nvidia-smi -L" : "udevadm trigger --action=add"}};
+  }
+  return found;
+}
+
+// How many tasks of its step, or ranks of its program, share this node.
+size_t local_tasks(const Case& seen) {
+  size_t tasks = split(seen.variable("SLURM_GTIDS").value_or(""), ',').size();
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE"})
+    tasks = std::max(tasks, parse_number<size_t>(seen.variable(name).value_or("")).value_or(0));
+  return tasks;
+}
+
+size_t count_reachable(const Case& seen, const Refs& refs) {
+  return std::count_if(refs.begin(), refs.end(), [&](const GpuRef& ref) { return seen.node.reaches(ref); });
+}
+
+}  // namespace
+
+Outcome not_enforced(const Case& seen) {
+  if (!seen.job && !seen.granted_by_gpufence) return {};
+  Refs open;
+  std::vector<std::string> paths;
+  for (const GpuRef& gpu : seen.node.whole_gpus()) {
+    // Of a GPU that it has a share in, only the other instances are foreign.
+    const Refs whole = seen.foreign_among({gpu});
+    for (const GpuRef& ref : whole.empty() ? seen.foreign_among(seen.node.smallest_parts({gpu})) : whole) {
+      const std::vector<DeviceNode> nodes = seen.node.nodes_of(ref);
+      if (!seen.node.reaches(ref) || nodes.empty()) continue;
+      open.push_back(ref);
+      paths.push_back((ref.mig ? nodes.back() : nodes.front()).path);
+    }
+  }
+  if (open.empty()) return {};
+  return Diagnosis{Severity::warning,
+                   text("{} can open {} that it was not given", seen.subject(), counted(open.size(), "GPU")),
+                   text("it has {}, and can also open {}", seen.names(seen.owned), first_few(paths)),
+                   "only variables keep it from them, and EGL, Vulkan and nvidia-smi ignore those",
+                   ways_to_fence(seen)};
+}
+
+Outcome graphics_open(const Case& seen) {
+  std::vector<std::string> paths;
+  size_t gpus = 0;
+  for (const GpuRef& ref : seen.node.whole_gpus()) {
+    const std::vector<DeviceNode>& nodes = seen.node[ref.gpu].nodes;
+    if (nodes.empty() || !common_gpus({ref}, seen.owned).empty()) continue;
+    const Verdict compute = seen.verdict(nodes.front().path);
+    // Where nothing was granted, an absent node may only be waiting for its first use.
+    if (compute != Verdict::denied_by_cgroup && (compute != Verdict::absent || !seen.grant)) continue;
+    const size_t before = paths.size();
+    for (const DeviceNode& device : nodes) {
+      if (seen.verdict(device.path) == Verdict::open) paths.push_back(device.path);
+    }
+    if (paths.size() > before) ++gpus;
+  }
+  if (paths.empty()) return {};
+  Diagnosis found{Severity::warning,
+                  text("the graphics nodes of {} that it was not given are open", counted(gpus, "GPU")),
+                  text("their compute nodes are closed, but it can open {}", first_few(paths)),
+                  "the fence leaves out /dev/dri, through which programs render and decode video",
+                  ways_to_fence(seen)};
+  if (seen.job && seen.job->scheduler == "slurm") {
+    found.remedies.insert(found.remedies.begin() + 1,
+                          {Actor::administrator, "name all of each GPU's nodes in gres.conf, as in",
+                           "Name=gpu MultipleFiles=/dev/nvidia0,/dev/dri/card1,/dev/dri/renderD128"});
+  }
+  return found;
+}
+
+Outcome granted_gpu_blocked(const Case& seen) {
+  if (!seen.lost_gpu.empty()) {
+    return Diagnosis{
+        Severity::error,
+        text("a GPU of {} is not on this node", seen.subject()),
+        seen.lost_gpu,
+        "it has failed or been cut up anew since it was assigned, or a container hides it",
+        {{Actor::administrator, "compare the scheduler's GPUs with these", "gpufence list --all"}}};
+  }
+  if (!seen.grant || (!seen.job && !seen.granted_by_gpufence)) return {};
+  for (const GpuRef& ref : seen.grant->gpus) {
+    std::vector<DeviceNode> needed = seen.node.nodes_of(ref);
+    if (!ref.mig && !needed.empty()) needed.resize(1);
+    if (seen.node[ref.gpu].runtime == Runtime::rocm) needed.push_back({kAmdControl});
+    const auto shut = std::find_if(needed.begin(), needed.end(), [&](const DeviceNode& device) {
+      return is_shut(seen.verdict(device.path));
+    });
+    if (shut == needed.end()) continue;
+    Diagnosis found = explain_blocked(
+        seen, text("{} was given {}, but cannot open it", seen.subject(), seen.names({ref})), shut->path);
+    if (seen.verdict(shut->path) == Verdict::denied_by_cgroup && !seen.grant->advice_if_blocked.empty())
+      found.remedies = {{Actor::user, seen.grant->advice_if_blocked}};
+    return found;
+  }
+  return {};
+}
+
+Outcome uvm_unavailable(const Case& seen) {
+  if (!seen.computes_with(Runtime::cuda)) return {};
+  for (const std::string path : {kNvidiaControl, kNvidiaUvm}) {
+    if (!is_shut(seen.verdict(path))) continue;
+    Diagnosis found = explain_blocked(seen, text("CUDA cannot start without {}", path), path);
+    if (seen.verdict(path) != Verdict::absent) return found;
+    found.remedies.back().line = path == kNvidiaUvm ? "nvidia-modprobe -u -c 0" : "nvidia-modprobe -c 255";
+    if (seen.can_make_nodes) {
+      found.severity = Severity::note;
+      found.message = text("{} has not been made yet", path);
+      found.cause = "the first CUDA program makes it, unless that program runs in a container";
+      found.remedies = {{Actor::user, "make it now", found.remedies.back().line}};
+    }
+    return found;
+  }
+  return {};
+}
+
+Outcome loop_denied(const Case& seen) {
+  if (seen.loop_denial.empty() || seen.container == "apptainer") return {};
+  return Diagnosis{Severity::warning,
+                   "loop devices are denied, so SIF images cannot be mounted",
+                   seen.loop_denial,
+                   "the device cgroup closes more than other jobs' GPUs",
+                   {{Actor::administrator, "allow them; under PBS, in devices.allow of the cgroups hook",
+                     R"("b 7:* rwm", "c 10:237 rwm")"},
+                    {Actor::user, "run the image without a loop device",
+                     "apptainer exec --userns --unsquash IMAGE COMMAND"}}};
+}
+
+Outcome outside_job(const Case& seen) {
+  if (seen.jobs_outside_of.empty()) return {};
+  std::vector<std::string> jobs;
+  jobs.reserve(seen.jobs_outside_of.size());
+  for (const Job& job : seen.jobs_outside_of) jobs.push_back(describe(job));
+  const Job& job = seen.jobs_outside_of.back();
+  const CgroupPaths& cgroups = seen.process.cgroups;
+  const bool is_fenced = seen.granted_by_gpufence && seen.knows_reach && !not_enforced(seen);
+  Diagnosis found{
+      is_fenced ? Severity::note : Severity::warning,
+      text("this process runs outside its owner's {}", join(jobs, " and ")),
+      text("its cgroup is {}", cgroups.v1.value_or(cgroups.v2.value_or("unknown"))),
+      "an ssh login or a container daemon started it, so the job's fence, limits and end pass it by",
+      {{Actor::user, "give it the job's GPUs and no others",
+        text("gpufence run --job {} -- COMMAND", shell_word(job.id))}}};
+  if (job.scheduler != "slurm") return found;
+  if (is_fenced) found.remedies.clear();
+  found.remedies.insert(found.remedies.begin(),
+                        {Actor::user, "start it inside the job",
+                         text("srun --overlap --jobid {} COMMAND", shell_word(job.id))});
+  found.remedies.push_back({Actor::administrator, "adopt ssh logins into their jobs", "gpufence setup ssh"});
+  return found;
+}
+
+Outcome fence_escapable(const Case& seen) {
+  const auto is_denied = [](const auto& entry) { return entry.second == Verdict::denied_by_cgroup; };
+  const bool by_cgroup = std::any_of(seen.verdicts.begin(), seen.verdicts.end(), is_denied);
+  if (by_cgroup && !seen.writable_cgroup.empty()) {
+    return Diagnosis{
+        Severity::note,
+        "the process can leave its fence",
+        text("its owner may write cgroup.procs of {}, which is above the fence", seen.writable_cgroup),
+        "that cgroup is delegated to the user, as everything under systemd --user is",
+        {{Actor::user,
+          "start it from a login's or a job's own cgroup, or fence it in a way that "
+          "follows it",
+          "gpufence run --fence namespace -- COMMAND"}}};
+  }
+  const bool is_fenced = by_cgroup || seen.variable("GPUFENCE_FENCE") == "namespace";
+  if (!is_fenced || seen.user_manager.empty()) return {};
+  return Diagnosis{Severity::note,
+                   "the process can have commands started outside its fence",
+                   text("systemd --user listens at {}", seen.user_manager),
+                   "systemd-run --user, rootless Podman and tmux ask that manager, which is not fenced",
+                   {{Actor::administrator, "where users need no manager, stop it and mask user@.service",
+                     text("systemctl mask --now user@{}.service", seen.process.uid)}}};
+}
+
+Outcome peer_gpu_hidden(const Case& seen) {
+  const size_t tasks = local_tasks(seen);
+  const Refs parts = seen.node.smallest_parts(seen.owned);
+  const size_t open = count_reachable(seen, parts);
+  const size_t all = std::max(
+      parts.size(), parse_number<size_t>(seen.variable("SLURM_GPUS_ON_NODE").value_or("")).value_or(0));
+  // MIG instances have no peer-to-peer to lose.
+  if (!seen.job || tasks < 2 || open == 0 || open >= all || parts.front().mig) return {};
+  Diagnosis found{
+      Severity::note,
+      "the tasks of this job cannot open each other's GPUs",
+      text("{} share this node, and this one can open {} of the job's {}", counted(tasks, "task"), open,
+           counted(all, "GPU")),
+      "each task has a fence of its own, in which NCCL peer-to-peer and CUDA IPC fail",
+      {{Actor::user, "put one fence around the launcher, and let each task pick by its local rank",
+        "gpufence run -- LAUNCHER COMMAND"}}};
+  if (seen.job->scheduler == "slurm") {
+    found.remedies = {{Actor::user, "give the GPUs to the step, and let each task pick by SLURM_LOCALID",
+                       text("srun --ntasks-per-node={} --gres=gpu:{} COMMAND", tasks, all)}};
+  }
+  return found;
+}
+
+}  // namespace gpufence::doctor

@@ -1,0 +1,149 @@
+#include "doctor/collect.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/text.h"
+#include "doctor/libraries.h"
+#include "doctor/target.h"
+
+namespace gpufence::doctor {
+namespace {
+
+// In cgroup v1's list of what is allowed, which reads "a *:* rwm" where single devices are denied instead.
+bool allows_loop_devices(std::string_view devices_list) {
+  const auto rules = lines(devices_list);
+  return std::any_of(rules.begin(), rules.end(), [](std::string_view rule) {
+    return (rule.starts_with("a ") || rule.starts_with("b *:") || rule.starts_with("b 7:")) &&
+           has_text(rule, " r");
+  });
+}
+
+// A setuid runtime opens them as root. For a user the file's mode refuses before the cgroup is asked, unless
+// the question is only whether the node exists.
+std::string loop_denial(const Target& target, bool in_its_cgroups) {
+  const Root& root = target.root();
+  if (!root.has("/dev/loop0") && !root.has("/dev/loop-control")) return "";  // a container, as a rule
+  for (const char* path : {"/dev/loop0", "/dev/loop-control"}) {
+    if (in_its_cgroups &&
+        (verdict_on(path) == Verdict::denied_by_cgroup || (access(path, F_OK) != 0 && errno == EPERM)))
+      return text("{} gives EPERM", path);
+  }
+  const std::optional<std::string>& path = target.process().cgroups.v1;
+  const Result<Fd> cgroup = path ? open_cgroup(CgroupVersion::v1, *path) : Error{};
+  const Result<std::string> list =
+      cgroup ? read_file("devices.list", kDefaultFileLimit, cgroup->get()) : Error{};
+  return !list || allows_loop_devices(*list) ? ""
+                                             : text("devices.list of the cgroup {} has no 'b 7:* rw'", *path);
+}
+
+// A runtime may have covered the path with /dev/null, which opens but is no GPU.
+Verdict verdict_inside(const Root& root, const std::string& path, const std::optional<DeviceNumber>& number) {
+  const auto status = root.status(path);
+  if (!status || !S_ISCHR(status->st_mode)) return Verdict::absent;
+  if (number && status->st_rdev != makedev(number->major_number, number->minor_number))
+    return Verdict::absent;
+  return verdict_on(root.prefix() + root.resolve(path).value_or(path));
+}
+
+void collect_verdicts(const Root& root, bool in_its_cgroups, Facts& facts) {
+  const auto ask = [&](const std::string& path, const std::optional<DeviceNumber>& number) {
+    const Verdict verdict = verdict_inside(root, path, number);
+    const bool is_its_own =
+        in_its_cgroups || verdict == Verdict::absent || verdict == Verdict::denied_by_mode;
+    return facts.verdicts[path] = is_its_own ? verdict : Verdict::unknown;
+  };
+  for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl}) ask(path, std::nullopt);
+  for (const GpuRef& ref : facts.node.whole_gpus()) {
+    for (const DeviceNode& device : facts.node.nodes_of(ref)) {
+      if (ask(device.path, device.number) == Verdict::unknown) facts.knows_reach = false;
+    }
+  }
+  mark_reachable(facts.node, root.prefix());
+  if (facts.knows_reach) return;
+  // The most that it can reach. What the caller's own cgroup says is beside the point.
+  const auto may_open = [&](const DeviceNode& device) {
+    return facts.verdict(device.path) == Verdict::unknown;
+  };
+  for (Gpu& gpu : facts.node.gpus) {
+    gpu.reachable = !gpu.nodes.empty() && may_open(gpu.nodes.front());
+    for (MigInstance& instance : gpu.mig)
+      instance.reachable = gpu.reachable && may_open(instance.nodes.back());
+  }
+}
+
+std::string container_of(const Root& root) {
+  if (root.has("/.singularity.d")) return "apptainer";
+  return root.has("/.dockerenv") || root.has("/run/.containerenv") ? "other" : "";
+}
+
+// Only above a cgroup that is known to carry the fence: nothing tells a user where another program sits.
+std::string writable_cgroup_above_fence(const CgroupPaths& cgroups) {
+  for (const CgroupVersion version : {CgroupVersion::v2, CgroupVersion::v1}) {
+    const std::string path = cgroups.in(version).value_or("");
+    for (std::string_view below = path; below.size() > 1; below = parent_path(below)) {
+      const std::string above(parent_path(below));
+      const bool leaves_fence = has_text(path.substr(above.size()), "gpufence-") ||
+                                (is_in_slurm_tree(path) && !is_in_slurm_tree(above));
+      const Result<Fd> cgroup = leaves_fence ? open_cgroup(version, above) : Error{};
+      if (cgroup && faccessat(cgroup->get(), "cgroup.procs", W_OK, 0) == 0) return above;
+    }
+  }
+  return "";
+}
+
+void collect_ways_out(const Root& root, Facts& facts) {
+  if (facts.process.uid == 0) return;  // no fence claims to hold root
+  facts.writable_cgroup = writable_cgroup_above_fence(facts.process.cgroups);
+  const std::string socket = text("/run/user/{}/systemd/private", facts.process.uid);
+  if (const auto status = root.status(socket); status && S_ISSOCK(status->st_mode))
+    facts.user_manager = socket;
+}
+
+void collect_variables(const Target& target, Facts& facts) {
+  if (target.shows_variables()) return;
+  facts.knows_variables = target.parent_variables().has_value();
+  facts.process.environment = target.parent_variables().value_or(Environment());
+  facts.unchecked.push_back(text("its own variables: it has written its title over them{}",
+                                 facts.knows_variables ? ", so its parent's were used" : ""));
+}
+
+// The helper's setuid bit does nothing in a container or a namespace fence.
+bool can_make_nodes(const Root& root, const Facts& facts) {
+  const auto helper = root.status("/usr/bin/nvidia-modprobe");
+  return helper && helper->st_uid == 0 && (helper->st_mode & S_ISUID) != 0 && facts.container.empty() &&
+         facts.variable("GPUFENCE_FENCE") != "namespace";
+}
+
+}  // namespace
+
+Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
+  const Target target = TRY(Target::open(pid));
+  const Root& root = target.root();
+  Facts facts{.process = target.process()};
+  // Before its cgroup is joined, in which AMD's driver would not describe the GPUs that it denies.
+  facts.node = TRY(read_inventory());
+  facts.kernel_driver = driver_version_in(read_file("/proc/driver/nvidia/version").value_or(""));
+
+  const Result<void> joined = target.join_cgroups();
+  facts.loop_denial = loop_denial(target, static_cast<bool>(joined));
+  TRY(target.become_owner());
+
+  collect_variables(target, facts);
+  facts.container = container_of(root);
+  facts.can_make_nodes = can_make_nodes(root, facts);
+  collect_verdicts(root, static_cast<bool>(joined), facts);
+  if (!facts.knows_reach) {
+    facts.unchecked.push_back("which GPUs it can open: " +
+                              (joined ? "the kernel gave no clear answer"
+                               : getuid() == 0
+                                   ? joined.error().message
+                                   : "it is in another cgroup, so run doctor inside its job, or as root"));
+  }
+  collect_ways_out(root, facts);
+  collect_grant(facts);
+  if (with_libraries && facts.knows_variables)
+    facts.libraries = find_libraries(root, facts.process.environment);
+  return facts;
+}
+
+}  // namespace gpufence::doctor

@@ -1,0 +1,63 @@
+// `doctor --node`: what a node health check wants to know.
+#include "base/text.h"
+#include "doctor/doctor.h"
+#include "node/discover.h"
+#include "pipeline/inventory.h"
+#include "pipeline/pipeline.h"
+
+namespace gpufence::doctor {
+namespace {
+
+void add_fault(NodeHealth& health, const char* id, const Error& error, std::string fix = "") {
+  if (fix.empty()) fix = join(error.hints, "; ");
+  health.findings.push_back({id, Severity::error, error.message, std::move(fix)});
+}
+
+void check_settings(NodeHealth& health) {
+  const Result<Config> config = load_config();
+  if (!config) return add_fault(health, "config-invalid", config.error(), "correct or remove that line");
+  health.sound.push_back(text("mode {}", config->mode == Mode::enforce  ? "enforce"
+                                         : config->mode == Mode::report ? "report"
+                                                                        : "off"));
+}
+
+// Root's fences are cgroups, and so are the adapters'.
+Result<FenceKind> foresee(const Node& node) {
+  const Process self = TRY(this_process());
+  const bool is_in_job = enclosing_job(self).has_value();
+  return foresee_fence(make_plan(node, {}),
+                       geteuid() == 0 && !is_in_job ? FenceChoice::cgroup : FenceChoice::automatic, self);
+}
+
+void check_gpus_and_fence(NodeHealth& health) {
+  const Result<void> answering = require_answering_drivers();
+  const Result<Node> node = answering ? discover_node() : answering.error();
+  if (!node)
+    return add_fault(health, "gpu-unreadable", node.error(), "look in dmesg for the driver's errors");
+  for (const Error& error : unreadable_gpus(*node))
+    add_fault(health, "gpu-unreadable", error, "look in dmesg for the driver's errors");
+  health.sound.push_back(counted(node->gpus.size(), "GPU"));
+  if (node->gpus.empty()) return;
+
+  const Result<FenceKind> fence = foresee(*node);
+  if (fence) {
+    health.sound.push_back(*fence == FenceKind::env ? "no GPU open to fence"
+                                                    : text("fence {}", name_of(*fence)));
+    return;
+  }
+  const std::vector<std::string>& reasons = fence.error().hints;
+  add_fault(health, "no-fence",
+            fail("no fence can be set: {}", reasons.empty() ? fence.error().message : reasons[0]),
+            join(reasons, "; "));
+}
+
+}  // namespace
+
+NodeHealth examine_node() {
+  NodeHealth health;
+  check_settings(health);
+  check_gpus_and_fence(health);
+  return health;
+}
+
+}  // namespace gpufence::doctor

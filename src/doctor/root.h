@@ -1,0 +1,32 @@
+// The file system as some process sees it. Paths and symbolic links stay inside its root, and only regular
+// files are ever opened, so a FIFO cannot block and a link to a GPU cannot wake it.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/files.h"
+
+namespace gpufence::doctor {
+
+class Root {
+ public:
+  // `prefix` leads to the root from the caller's own; it is empty where they are the same.
+  Root(std::string prefix, std::string working_folder)
+      : prefix_(std::move(prefix)), working_folder_(std::move(working_folder)) {}
+
+  const std::string& prefix() const { return prefix_; }
+  // The absolute path inside the root, with no link in it. None where it leads nowhere.
+  std::optional<std::string> resolve(std::string_view path) const;
+  std::optional<struct stat> status(std::string_view path) const;
+  bool has(std::string_view path) const { return resolve(path).has_value(); }
+  // The first `most` bytes of a regular file.
+  std::optional<std::string> read(std::string_view path, size_t most) const;
+  // Sorted; empty where the folder cannot be listed.
+  std::vector<std::string> names(std::string_view folder) const;
+
+ private:
+  std::string prefix_;
+  std::string working_folder_;
+};
+
+}  // namespace gpufence::doctor

@@ -1,0 +1,94 @@
+#include "doctor/target.h"
+
+#include <grp.h>
+
+#include "base/text.h"
+
+namespace gpufence::doctor {
+namespace {
+
+std::vector<uint32_t> numbers_in(std::string_view status, std::string_view key) {
+  std::vector<uint32_t> numbers;
+  for (const std::string_view word : words(field(status, key, ':').value_or(""))) {
+    if (const auto number = parse_number<uint32_t>(word)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+// A title is padded with zero bytes or with spaces, to the end of where the variables were.
+bool has_written_over_variables(pid_t pid) {
+  const std::string block = read_file(text("/proc/{}/environ", pid)).value_or("");
+  return !block.empty() && (!has_text(block, "=") || block.ends_with(std::string(2, '\0')));
+}
+
+}  // namespace
+
+Target::Target(Process process, Fd root, std::string working_folder, std::string status)
+    : process_(std::move(process)),
+      root_folder_(std::move(root)),
+      root_(text("/proc/self/fd/{}", root_folder_.get()), std::move(working_folder)),
+      status_(std::move(status)) {}
+
+Result<Target> Target::open(pid_t pid) {
+  if (process_state(pid) == 'Z') return fail("process {} has ended", pid);
+  Result<Process> process = read_process(pid);
+  if (!process && (process.error().code == EACCES || process.error().code == EPERM)) {
+    return fail(
+        "only root, or an owner that is outside any container or namespace fence, may look at process {}",
+        pid);
+  }
+  Process found = TRY(std::move(process));
+  Fd root = TRY(open_file(text("/proc/{}/root", pid), O_PATH | O_DIRECTORY));
+  std::string status = TRY(read_file(text("/proc/{}/status", pid)));
+  // Both links are given from the top of the process's mounts, which after a chroot is above its root.
+  const std::string top = read_link(text("/proc/{}/root", pid)).value_or("/");
+  const std::string here = read_link(text("/proc/{}/cwd", pid)).value_or("/");
+  Target target(std::move(found), std::move(root), std::string(after_prefix(here, top).value_or("")),
+                std::move(status));
+
+  target.shows_variables_ = pid == getpid() || !has_written_over_variables(pid);
+  const std::vector<uint32_t> parent = numbers_in(target.status_, "PPid");
+  if (target.shows_variables_ || parent.empty() || has_written_over_variables(static_cast<pid_t>(parent[0])))
+    return target;
+  Result<Process> starter = read_process(static_cast<pid_t>(parent[0]));
+  if (starter && starter->uid == target.process_.uid)
+    target.parent_variables_ = std::move(starter->environment);
+  return target;
+}
+
+Result<void> Target::join_cgroups() const {
+  const CgroupPaths own = TRY(own_cgroups());
+  for (const CgroupVersion version : {CgroupVersion::v1, CgroupVersion::v2}) {
+    const std::optional<std::string>& path = process_.cgroups.in(version);
+    if (!path || path == own.in(version)) continue;
+    TRY(write_existing("cgroup.procs", "0", TRY(open_cgroup(version, *path)).get()));
+  }
+  return {};
+}
+
+Result<void> Target::become_owner() const {
+  const uid_t uid = process_.uid;
+  if (geteuid() != 0 || uid == 0) return {};
+  // Once this child runs scontrol, the owner can trace it.
+  std::vector<VariableChange> kept;
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF"})
+    kept.push_back({name, Environment::current().get(name)});
+  clearenv();
+  TRY(change_environment(kept));
+  setsid();
+  for (const std::string& name : names_in("/proc/self/fd").value_or({})) {
+    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO)
+      fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+
+  const std::vector<uint32_t> gids = numbers_in(status_, "Gid");
+  const std::vector<gid_t> groups = numbers_in(status_, "Groups");
+  if (gids.empty()) return fail("/proc/{}/status names no group", process_.pid);
+  if (chdir("/") != 0 || setgroups(groups.size(), groups.data()) != 0 ||
+      setresgid(gids[0], gids[0], gids[0]) != 0 || setresuid(uid, uid, uid) != 0) {
+    return fail_errno("cannot take the ids of process {}", process_.pid);
+  }
+  return {};
+}
+
+}  // namespace gpufence::doctor
