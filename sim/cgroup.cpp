@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -17,7 +18,9 @@ namespace gpufence::sim {
 namespace {
 
 constexpr char kRoot[] = "/sys/fs/cgroup";
+constexpr char kPrefix[] = "gpufence-sim-";
 constexpr int kRemoveLimitMs = 30'000;
+constexpr int kSweepLimitMs = 200;
 
 // The empty name stands for the v2 hierarchy, as in /proc/self/cgroup.
 std::vector<std::string> hierarchies(CgroupVersion version) {
@@ -48,6 +51,32 @@ bool kill_and_remove(int parent, const std::string& path) {
   return unlinkat(parent, path.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
+bool remove_within(int limit_ms, int parent, const std::string& name) {
+  for (const int64_t deadline = monotonic_ms() + limit_ms; !kill_and_remove(parent, name); usleep(5000)) {
+    if (monotonic_ms() > deadline) return false;
+  }
+  return true;
+}
+
+// A simulator keeps its cgroup locked, so one that can be locked was left by a simulator that was killed.
+void sweep(int parent) {
+  for (const std::string& name : names_in(".", parent).value_or({})) {
+    if (!name.starts_with(kPrefix)) continue;
+    const Result<Fd> cgroup = open_directory(name, parent);
+    if (cgroup && flock(cgroup->get(), LOCK_EX | LOCK_NB) == 0) remove_within(kSweepLimitMs, parent, name);
+  }
+}
+
+// Until it is locked, another simulator's sweep can take the new cgroup away.
+Result<Fd> make_locked(int parent, const std::string& name) {
+  for (;;) {
+    if (mkdirat(parent, name.c_str(), 0755) != 0) return fail_errno("cannot make the cgroup {}", name);
+    Result<Fd> cgroup = open_directory(name, parent);
+    if (cgroup && flock(cgroup->get(), LOCK_EX) != 0) return fail_errno("cannot lock the cgroup {}", name);
+    if (exists(name, parent)) return cgroup;
+  }
+}
+
 }  // namespace
 
 CgroupVersion default_cgroup_version() {
@@ -64,7 +93,7 @@ Result<void> OwnCgroup::create() {
   }
   uint32_t random = 0;
   if (getrandom(&random, sizeof random, 0) < 0) return fail_errno("cannot name a cgroup");
-  name_ = text("gpufence-sim.{:08x}", random);
+  name_ = text("{}{:08x}", kPrefix, random);
 
   // In a new cgroup namespace, a new mount shows the caller's cgroup, wherever the machine mounts it.
   if (unshare(CLONE_NEWCGROUP) != 0) return fail_errno("cannot make a cgroup namespace");
@@ -73,8 +102,8 @@ Result<void> OwnCgroup::create() {
     TRY(mount_hierarchy(hierarchy, kRoot));
     Fd parent = TRY(open_directory(kRoot));
     umount2(kRoot, MNT_DETACH);
-    if (mkdirat(parent.get(), name_.c_str(), 0755) != 0)
-      return fail_errno("cannot make the cgroup {}", name_);
+    sweep(parent.get());
+    locks_.push_back(TRY(make_locked(parent.get(), name_)));
     fchmodat(parent.get(), name_.c_str(), 0755, 0);
     parents_.push_back(std::move(parent));
   }
@@ -97,12 +126,9 @@ Result<void> OwnCgroup::present() const {
 }
 
 Result<void> OwnCgroup::remove() {
-  const int64_t deadline = monotonic_ms() + kRemoveLimitMs;
   for (const Fd& parent : parents_) {
-    while (!kill_and_remove(parent.get(), name_)) {
-      if (monotonic_ms() > deadline) return fail_errno("cannot remove the cgroup {}", name_);
-      usleep(5000);
-    }
+    if (!remove_within(kRemoveLimitMs, parent.get(), name_))
+      return fail_errno("cannot remove the cgroup {}", name_);
   }
   parents_.clear();
   return {};

@@ -19,6 +19,7 @@ class OwnCgroup {
   explicit OwnCgroup(CgroupVersion version) : version_(version) {}
 
   // The caller must be in a mount namespace of its own. Call remove() even when this fails.
+  // First clears away what killed simulators left beside it.
   Result<void> create();
   // Moves the caller in, and into a cgroup namespace rooted there.
   Result<void> enter() const;
@@ -31,6 +32,7 @@ class OwnCgroup {
   CgroupVersion version_;
   std::string name_;
   std::vector<Fd> parents_;  // the caller's cgroup in each hierarchy
+  std::vector<Fd> locks_;
 };
 
 }  // namespace gpufence::sim

@@ -17,7 +17,7 @@ need_plain_nvml() {
 # The path of the simulation's cgroup on this machine, given the id of a process in it.
 cgroup_of() {
   local path
-  path=$(grep -m1 -o '/.*gpufence-sim\.[0-9a-f]*' "/proc/$1/cgroup")
+  path=$(grep -m1 -o '/.*gpufence-sim-[0-9a-f]*' "/proc/$1/cgroup")
   find /sys/fs/cgroup -type d -name "${path##*/}" 2>/dev/null | head -n 1
 }
 
@@ -73,6 +73,21 @@ teardown() { [ ! -S "$BATS_TEST_TMPDIR/tmux" ] || tmux -S "$BATS_TEST_TMPDIR/tmu
   assert_equal "$(kill -l $status)" USR1
   has_ended "$(<daemon)"
   [ ! -e "$cgroup" ]
+}
+
+@test "the next run clears away what a killed simulator left, and spares a live one" {
+  cd "$BATS_TEST_TMPDIR"
+  gpufence-sim sh -c 'setsid sleep 1000 & echo $! >"$0/daemon"; exec sleep 1000' "$PWD" 3>&- &
+  local sim=$! cgroup
+  await test -s daemon
+  cgroup=$(cgroup_of "$(<daemon)")
+  gpufence-sim true
+  [ -d "$cgroup" ]
+  run ! has_ended "$(<daemon)"
+  kill -9 $sim
+  swept() { gpufence-sim true && [ ! -e "$cgroup" ]; }
+  await swept
+  has_ended "$(<daemon)"
 }
 
 @test "nothing that the command writes to /etc, /run or /dev reaches the machine" {
