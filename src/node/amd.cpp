@@ -90,6 +90,8 @@ Result<void> add_amd_gpus(Discovery& discovery) {
     // Any other gap would shift ROCm's numbers, and a mask would then name the wrong GPU.
     const KfdProperties properties = parse_properties(TRY(std::move(content)));
     if (!properties.location) return fail("{} gives no location_id", path);
+    if (*properties.location != 0 && !properties.render_minor)
+      return fail("{} gives no drm_render_minor", path);
     const uint64_t render = properties.render_minor.value_or(0);
     if (render == 0 || render > kLastMinor) continue;  // a CPU
     Gpu& gpu = gpus.emplace_back(gpu_of(properties, *kfd_node, discovery.root));

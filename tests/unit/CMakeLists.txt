@@ -13,6 +13,11 @@ target_include_directories(unit_settings INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}"
 target_include_directories(unit_settings SYSTEM INTERFACE "${RAPIDCHECK_INCLUDE_DIR}")
 target_link_libraries(unit_settings INTERFACE gpufence_core GTest::gmock GTest::gtest_main "${RAPIDCHECK_LIBRARY}")
 
+# A driver's library is called through declarations of our own, whose types have other names than its own.
+if(GPUFENCE_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  target_compile_options(gpufence_core PRIVATE -fno-sanitize=function)
+endif()
+
 # Off by default, because clang-tidy and clangd cannot read what g++ has precompiled.
 option(GPUFENCE_PRECOMPILE "Precompile the headers that the unit tests share" OFF)
 if(GPUFENCE_PRECOMPILE)
