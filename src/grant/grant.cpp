@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "grant/scheduler.h"
 #include "grant/scope.h"
@@ -9,77 +10,139 @@
 namespace gpufence {
 namespace {
 
-// Innermost first: a glide-in runs HTCondor inside another scheduler's job.
-constexpr std::array kSchedulers{htcondor_scheduler, slurm_scheduler};
+struct Entry {
+  const Scheduler& (*definition)();
+  std::string_view launcher;  // the process that starts its jobs
+};
+
+// The likeliest to be innermost comes first: a glide-in runs HTCondor inside another scheduler's job.
+constexpr std::array kSchedulers{Entry{htcondor_scheduler, "condor_starter"},
+                                 Entry{slurm_scheduler, "slurmstepd"}, Entry{pbs_scheduler, "pbs_mom"}};
 
 using MaybeGrant = std::optional<Grant>;
 
+const Scheduler* scheduler_of(const Job& job) {
+  for (const Entry& entry : kSchedulers) {
+    if (entry.definition().name == job.scheduler) return &entry.definition();
+  }
+  return nullptr;
+}
+
+// The name of the scheduler whose launcher is the nearest ancestor; empty where none is to be seen.
+std::string_view nearest_launcher(pid_t pid) {
+  constexpr int kMostAncestors = 256;
+  for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
+    const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
+    for (const Entry& entry : kSchedulers) {
+      if (field(status, "Name", ':') == entry.launcher) return entry.definition().name;
+    }
+    pid = parse_number<pid_t>(field(status, "PPid", ':').value_or("")).value_or(0);
+  }
+  return "";
+}
+
+// The innermost first.
+std::vector<Job> enclosing_jobs(const Process& process) {
+  std::vector<Job> jobs;
+  for (const Entry& entry : kSchedulers) {
+    if (auto job = entry.definition().enclosing_job(process)) jobs.push_back(std::move(*job));
+  }
+  if (jobs.size() < 2) return jobs;
+  const std::string_view nearest = nearest_launcher(process.pid);
+  std::stable_partition(jobs.begin(), jobs.end(), [&](const Job& job) { return job.scheduler == nearest; });
+  return jobs;
+}
+
 // When one scheduler runs inside another's job, the innermost wins, within the outer grant.
-Result<MaybeGrant> enclosing_grant(const Node& node, const Process& process) {
+Result<MaybeGrant> enclosing_grant(const Node& node, const Process& process, const std::vector<Job>& jobs) {
   MaybeGrant grant;
-  for (const auto definition : kSchedulers) {
-    const Scheduler& scheduler = definition();
-    const std::optional<Job> job = scheduler.enclosing_job(process);
-    if (!job) continue;
-    Grant found = TRY(scheduler.grant(node, process, *job));
-    if (grant) {
-      grant->gpus = common_gpus(grant->gpus, found.gpus);
-    } else {
-      grant = std::move(found);
+  for (const Job& job : jobs) {
+    Result<Grant> found = scheduler_of(job)->grant(node, process, job);
+    if (!grant) {
+      grant = TRY(std::move(found));
+    } else if (found || found.error().code != ENODATA) {
+      const std::vector<GpuRef> within = common_gpus(grant->gpus, TRY(std::move(found)).gpus);
+      if (within.empty() && !grant->gpus.empty()) {
+        return fail("{} was given {}, which is not part of {} around it", describe(*grant->job),
+                    node.describe(grant->gpus), describe(job))
+            .hint("have the inner scheduler offer only the outer job's GPUs: start it under 'gpufence run'");
+      }
+      grant->gpus = within;
     }
   }
   return grant;
 }
 
-Error no_such_job(const std::string& job_id, const std::vector<std::string>& own) {
-  Error error = fail("you have no running job {} on this node", job_id);
-  if (own.empty()) return error;
-  return std::move(error).hint("your jobs here: " + join(own, ", "));
+// PBS's own commands take "1317" for "1317.server".
+bool is_called(const Job& job, const std::string& id) {
+  return job.id == id || job.id.starts_with(id + ".");
+}
+
+std::string ids_of(const std::vector<Job>& jobs) {
+  std::vector<std::string> ids;
+  ids.reserve(jobs.size());
+  for (const Job& job : jobs) ids.push_back(job.id);
+  return join(ids, ", ");
 }
 
 // For a login that is in no job, or that names one.
 Result<MaybeGrant> search_for_grant(const Node& node, const Process& process,
                                     const std::optional<std::string>& job_id) {
-  std::vector<std::string> all;
-  for (const auto definition : kSchedulers) {
-    const Scheduler& scheduler = definition();
-    if (scheduler.jobs_of == nullptr || !scheduler.runs_here(process.environment)) continue;
-    const std::vector<std::string> ids = TRY(scheduler.jobs_of(process));
-    all.insert(all.end(), ids.begin(), ids.end());
-    if (job_id ? !contains(ids, *job_id) : ids.empty()) continue;
-    if (!job_id && ids.size() > 1) {
-      return fail("you have {} {} jobs on this node: {}", ids.size(), scheduler.title, join(ids, ", "))
-          .hint("choose one with --job ID");
-    }
-    return MaybeGrant(
-        TRY(scheduler.grant(node, process, {std::string(scheduler.name), job_id.value_or(ids[0])})));
+  const std::vector<Job> own = TRY(jobs_on_node(process));
+  if (!job_id && own.size() > 1) {
+    const std::string kind =
+        own[0].scheduler == own.back().scheduler ? text("{} ", scheduler_of(own[0])->title) : "";
+    return fail("you have {} {}jobs on this node: {}", own.size(), kind, ids_of(own))
+        .hint("choose one with --job ID");
   }
-  if (job_id) return no_such_job(*job_id, all);
-  return MaybeGrant();
+  for (const Job& job : own) {
+    if (!job_id || is_called(job, *job_id))
+      return MaybeGrant(TRY(scheduler_of(job)->grant(node, process, job)));
+  }
+  if (!job_id) return MaybeGrant();
+  Error error = fail("you have no running job {} on this node", *job_id);
+  if (own.empty()) return error;
+  return std::move(error).hint("your jobs here: " + ids_of(own));
 }
 
 }  // namespace
 
 std::string describe(const Job& job) {
-  for (const auto definition : kSchedulers) {
-    if (definition().name != job.scheduler) continue;
-    return job.id.empty() ? text("this {} job", definition().title)
-                          : text("{} job {}", definition().title, job.id);
-  }
-  return text("job {}", job.id);
+  const Scheduler* scheduler = scheduler_of(job);
+  if (scheduler == nullptr) return text("job {}", job.id);
+  return job.id.empty() ? text("this {} job", scheduler->title) : text("{} job {}", scheduler->title, job.id);
 }
 
 std::optional<Job> enclosing_job(const Process& process) {
-  for (const auto definition : kSchedulers) {
-    if (auto job = definition().enclosing_job(process)) return job;
+  std::vector<Job> jobs = enclosing_jobs(process);
+  return jobs.empty() ? std::nullopt : std::optional(std::move(jobs.front()));
+}
+
+Job with_id(Job job, const Process& process) {
+  const Scheduler* scheduler = scheduler_of(job);
+  if (job.id.empty() && scheduler != nullptr && scheduler->look_up_id != nullptr) {
+    job.id = scheduler->look_up_id(process.environment);
   }
-  return std::nullopt;
+  return job;
+}
+
+Result<std::vector<Job>> jobs_on_node(const Process& process) {
+  std::vector<Job> jobs;
+  for (const Entry& entry : kSchedulers) {
+    const Scheduler& scheduler = entry.definition();
+    if (scheduler.jobs_of == nullptr || !scheduler.runs_here(process.environment)) continue;
+    const std::vector<std::string> ids = TRY(scheduler.jobs_of(process));
+    for (const std::string& id : ids) jobs.push_back({std::string(scheduler.name), id});
+  }
+  return jobs;
 }
 
 Result<MaybeGrant> find_job_grant(const Node& node, const Process& process,
                                   const std::optional<std::string>& job_id) {
-  const std::optional<Job> job = enclosing_job(process);
-  if (job && job_id.value_or(job->id) == job->id) return enclosing_grant(node, process);
+  const std::vector<Job> jobs = enclosing_jobs(process);
+  if (!jobs.empty() && (!job_id || is_called(with_id(jobs.front(), process), *job_id))) {
+    return enclosing_grant(node, process, jobs);
+  }
   if (!job_id && process.uid == 0) return MaybeGrant();  // root may work beside the jobs
   return search_for_grant(node, process, job_id);
 }
@@ -87,13 +150,14 @@ Result<MaybeGrant> find_job_grant(const Node& node, const Process& process,
 Result<MaybeGrant> find_grant(const Node& node, const Process& process,
                               const std::optional<std::string>& job_id) {
   MaybeGrant inherited = TRY(read_scope(node, process.environment, enclosing_job(process)));
-  if (inherited && (!job_id || (inherited->job && inherited->job->id == *job_id))) return inherited;
+  if (inherited && (!job_id || (inherited->job && is_called(with_id(*inherited->job, process), *job_id))))
+    return inherited;
   return find_job_grant(node, process, job_id);
 }
 
 std::optional<std::string> running_scheduler(const Environment& environment) {
-  for (const auto definition : kSchedulers) {
-    if (definition().runs_here(environment)) return std::string(definition().title);
+  for (const Entry& entry : kSchedulers) {
+    if (entry.definition().runs_here(environment)) return std::string(entry.definition().title);
   }
   return std::nullopt;
 }

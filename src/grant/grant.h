@@ -9,8 +9,8 @@ namespace gpufence {
 
 struct Job {
   std::string scheduler;  // "slurm", "htcondor" or "pbs"
-  std::string id;
-  std::string step;  // where the scheduler has steps and it is known
+  std::string id;         // empty where with_id() has yet to look it up
+  std::string step;  // where the scheduler has steps and it is known; for HTCondor, the scratch folder's name
 
   bool operator==(const Job&) const = default;
 };
@@ -26,8 +26,14 @@ struct Grant {
 // "Slurm job 1317".
 std::string describe(const Job& job);
 
-// The job that `process` is in, by its variables and cgroups alone.
+// The innermost job that `process` is in. Asks no daemon, and reads none of a scheduler's files.
 std::optional<Job> enclosing_job(const Process& process);
+
+// `job`, which encloses `process`, with its id if that can be found. Believes the process's environment.
+Job with_id(Job job, const Process& process);
+
+// The jobs that the process's owner has running on this node, under the schedulers that can tell.
+Result<std::vector<Job>> jobs_on_node(const Process& process);
 
 // The GPUs that a scheduler gave: to the job `job_id` if one is named, else to the enclosing job, else to
 // the one job that the process's owner has on this node. None where there is no such job.
