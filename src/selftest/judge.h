@@ -1,0 +1,23 @@
+// Comparing what a library saw with what it was meant to see. No I/O.
+#pragma once
+
+#include "selftest/libraries.h"
+
+namespace gpufence::selftest {
+
+// The GPU that the first of its ids that this node knows belongs to.
+std::optional<GpuRef> identify(const Node& node, const SeenDevice& device);
+
+// Why the library can prove nothing, given its answer with no fence; empty where it can.
+std::string why_untestable(const Node& node, const Answer& unfenced);
+
+struct Expectation {
+  std::vector<GpuRef> granted;
+  bool in_order = false;
+};
+
+// "sees ..., but should see ..."; empty where the answer is right.
+std::string fault_in(const Node& node, const Library& library, const Answer& unfenced, const Answer& answer,
+                     const Expectation& expected);
+
+}  // namespace gpufence::selftest

@@ -1,0 +1,78 @@
+// Asking the installed GPU libraries which devices they see. Each is loaded with dlopen, so ask in a child.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <array>
+
+#include "base/result.h"
+#include "node/node.h"
+
+namespace gpufence::selftest {
+
+struct SeenDevice {
+  int index = 0;                 // the library's own
+  std::vector<std::string> ids;  // in forms that find_gpu takes, the most exact first
+};
+
+struct Answer {
+  std::string version;
+  std::vector<SeenDevice> devices;  // those that it can use, in its order; no software renderer
+  std::string complaint;            // why it would not load or start
+};
+
+// The finest thing that a library's ids tell apart.
+enum class Grain { instance, gpu, card };
+
+struct Library {
+  const char* name;
+  std::optional<Runtime> runtime;  // whose GPUs it must see; none where that depends on the drivers installed
+  bool obeys_masks;                // and so has an order that gpufence sets
+  Grain grain;
+  Answer (*ask)();
+};
+
+Answer ask_cuda();
+Answer ask_nvml();
+Answer ask_hip();
+Answer ask_egl();
+Answer ask_vulkan();
+
+inline constexpr std::array kLibraries{
+    Library{"CUDA", Runtime::cuda, true, Grain::instance, ask_cuda},
+    Library{"NVML", Runtime::cuda, false, Grain::instance, ask_nvml},
+    Library{"EGL", std::nullopt, false, Grain::gpu, ask_egl},
+    Library{"Vulkan", std::nullopt, false, Grain::gpu, ask_vulkan},
+    Library{"HIP", Runtime::rocm, true, Grain::card, ask_hip},
+};
+
+// For the files that hold the functions above.
+class Loaded {
+ public:
+  static constexpr int kNoSuchFunction = -1000;
+
+  // The first of `names` that loads.
+  static Result<Loaded> open(std::initializer_list<const char*> names);
+
+  template <typename Signature>
+  Signature* function(const char* name) const {
+    return reinterpret_cast<Signature*>(dlsym(handle_, name));
+  }
+  // For the usual kind, which returns a status.
+  template <typename... Args>
+  int call(const char* name, Args... arguments) const {
+    auto* found = function<int(Args...)>(name);
+    return found != nullptr ? found(arguments...) : kNoSuchFunction;
+  }
+
+ private:
+  explicit Loaded(void* handle) : handle_(handle) {}
+
+  void* handle_;
+};
+
+using Uuid = std::array<unsigned char, 16>;
+// "24a2cfec-4cdc-e7a6-d728-8ff68c320f89".
+std::string uuid_text(const Uuid& uuid);
+
+}  // namespace gpufence::selftest

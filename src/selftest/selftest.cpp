@@ -1,0 +1,175 @@
+#include "selftest/selftest.h"
+
+#include "base/json.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "fence/cgroup.h"
+#include "pipeline/inventory.h"
+#include "pipeline/pipeline.h"
+#include "selftest/judge.h"
+
+namespace gpufence::selftest {
+namespace {
+
+using Refs = std::vector<GpuRef>;
+
+// Without persistence mode, a library needs a few seconds for each GPU.
+constexpr int kLibraryLimitMs = 120'000;
+constexpr int kTrialLimitMs = 2 * kLibraries.size() * kLibraryLimitMs;
+
+Json to_json(const Answer& answer) {
+  Json devices = Json::array();
+  for (const SeenDevice& device : answer.devices)
+    devices.push(Json::object().set("index", device.index).set("ids", device.ids));
+  return Json::object()
+      .set("version", answer.version)
+      .set("devices", devices)
+      .set("complaint", answer.complaint);
+}
+
+Answer answer_from(const Json& json) {
+  Answer answer{json["version"].string().value_or(""), {}, json["complaint"].string().value_or("")};
+  for (const Json& item : json["devices"].items()) {
+    SeenDevice& device = answer.devices.emplace_back();
+    device.index = static_cast<int>(item["index"].integer().value_or(0));
+    for (const Json& id : item["ids"].items()) device.ids.push_back(id.string().value_or(""));
+  }
+  return answer;
+}
+
+// In a child each time: a library reads the masks only once, and may crash or hang.
+Result<Answer> ask(const Library& library, bool keep_masks) {
+  const auto in_child = [&]() -> Result<std::string> {
+    if (!keep_masks) {
+      TRY(change_environment({{"CUDA_VISIBLE_DEVICES"},
+                              {"HIP_VISIBLE_DEVICES"},
+                              {"ROCR_VISIBLE_DEVICES"},
+                              {"GPU_DEVICE_ORDINAL"},
+                              {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}));
+    }
+    return to_json(library.ask()).one_line();
+  };
+  return answer_from(TRY(Json::parse(TRY(ask_child(in_child, kLibraryLimitMs)))));
+}
+
+bool is_asked(const Results& results, size_t library, FenceChoice choice) {
+  return results.untestable[library].empty() &&
+         (choice != FenceChoice::env || kLibraries[library].obeys_masks);
+}
+
+// For a caller inside the fence. Empty where the library sees what it should.
+std::string try_library(const Results& results, size_t index, const Refs& granted, FenceChoice choice) {
+  const Library& library = kLibraries[index];
+  const auto fault = [&](bool keep_masks) {
+    const Result<Answer> answer = ask(library, keep_masks);
+    if (!answer) return "gave no answer: " + answer.error().message;
+    return fault_in(results.node, library, results.unfenced[index], *answer,
+                    {granted, keep_masks && library.obeys_masks});
+  };
+  std::string found = fault(true);
+  if (!found.empty() || !library.obeys_masks || choice == FenceChoice::env) return found;
+  // Otherwise the mask alone would pass the test.
+  found = fault(false);
+  return found.empty() ? "" : "without its mask " + found;
+}
+
+Result<std::string> fence_and_try(const Results& results, const Launch& launch, FenceChoice choice) {
+  const Result<FenceKind> fence = enter(launch, choice, IdFormat::index);
+  if (!fence) return fail("{}", fence.error().hints.empty() ? fence.error().message : fence.error().hints[0]);
+  Json faults = Json::array();
+  for (size_t i = 0; i < kLibraries.size(); ++i)
+    faults.push(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice) : "");
+  const CgroupPaths cgroups = TRY(own_cgroups());
+  const auto& cgroup = cgroups.in(*fence == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1);
+  return Json::object().set("faults", faults).set("cgroup", cgroup).one_line();
+}
+
+Launch launch_for(const Results& results, const Process& self, const Refs& granted) {
+  return {.self = self,
+          .node = results.node,
+          .grant = {.gpus = granted},
+          .plan = make_plan(results.node, granted)};
+}
+
+Trial run_trial(const Results& results, const Launch& launch, FenceChoice choice, FenceKind kind) {
+  Trial trial{std::string(name_of(kind)), choice != FenceChoice::env, launch.grant.gpus};
+  const Result<std::string> said =
+      ask_child([&] { return fence_and_try(results, launch, choice); }, kTrialLimitMs);
+  const Result<Json> answer = said ? Json::parse(*said) : said.error();
+  if (!answer) {
+    trial.faults.push_back("the fence could not be set: " + answer.error().message);
+    return trial;
+  }
+  // The service removes those that it made.
+  if (const auto cgroup = (*answer)["cgroup"].string();
+      cgroup && choice == FenceChoice::cgroup && geteuid() == 0)
+    remove_fence_cgroup({kind, *cgroup});
+  for (size_t i = 0; i < kLibraries.size(); ++i) {
+    if (!results.untestable[i].empty()) continue;
+    const std::string fault = (*answer)["faults"].items().at(i).string().value_or("");
+    trial.marks[i] = !is_asked(results, i, choice) ? Mark::not_promised
+                     : fault.empty()               ? Mark::ok
+                                                   : Mark::failed;
+    if (!fault.empty()) trial.faults.push_back(text("{} {}", kLibraries[i].name, fault));
+  }
+  return trial;
+}
+
+// Each GPU alone; for each runtime, two against their order; and none.
+std::vector<Refs> grants_to_try(const Node& node, const Refs& gpus) {
+  std::vector<Refs> grants;
+  grants.reserve(gpus.size() + 3);
+  for (const GpuRef& ref : gpus) grants.push_back({ref});
+  for (const Runtime runtime : {Runtime::cuda, Runtime::rocm}) {
+    Refs whole = gpus;  // most drivers show a process only one MIG instance
+    std::erase_if(whole, [&](const GpuRef& ref) { return ref.mig || node[ref.gpu].runtime != runtime; });
+    if (whole.size() > 1) grants.push_back({whole.back(), whole.front()});
+  }
+  grants.emplace_back();
+  return grants;
+}
+
+void try_fence(Results& results, const Process& self, FenceChoice choice) {
+  const Result<FenceKind> kind = rehearse(launch_for(results, self, {}), choice);
+  if (!kind) {
+    results.absent_fences.push_back(kind.error().hints.empty() ? kind.error().message
+                                                               : kind.error().hints[0]);
+    return;
+  }
+  bool has_library = false;
+  for (size_t i = 0; i < kLibraries.size(); ++i) has_library = has_library || is_asked(results, i, choice);
+  if (!has_library) return;
+  for (const Refs& granted : grants_to_try(results.node, results.gpus))
+    results.trials.push_back(run_trial(results, launch_for(results, self, granted), choice, *kind));
+}
+
+Result<Refs> gpus_to_test(Node& node, const Process& self) {
+  Refs gpus = reachable_gpus(node);
+  std::erase_if(gpus, [&](const GpuRef& ref) { return !node[ref.gpu].problem.empty(); });
+  if (enclosing_job(self)) {
+    if (const std::optional<Grant> job = TRY(look_up_job(node, std::nullopt)))
+      gpus = common_gpus(gpus, job->gpus);
+  }
+  if (!gpus.empty()) return gpus;
+  if (node.gpus.empty()) return fail("there is nothing to test: no driver describes a GPU on this machine");
+  return fail("there is nothing to test: this process has no GPU")
+      .hint("run it as root on the node, or in a job that has GPUs; 'gpufence doctor' says more");
+}
+
+}  // namespace
+
+Result<Results> run_trials() {
+  const Process self = TRY(this_process());
+  Results results{TRY(take_full_inventory()).node};
+  results.gpus = TRY(gpus_to_test(results.node, self));
+  for (size_t i = 0; i < kLibraries.size(); ++i) {
+    Result<Answer> answer = ask(kLibraries[i], false);
+    results.unfenced[i] = answer ? answer.take() : Answer{.complaint = answer.error().message};
+    results.untestable[i] = why_untestable(results.node, results.unfenced[i]);
+  }
+  for (const FenceChoice choice : {FenceChoice::cgroup, FenceChoice::private_dev, FenceChoice::env})
+    try_fence(results, self, choice);
+  return results;
+}
+
+}  // namespace gpufence::selftest
