@@ -104,8 +104,9 @@ Result<void> OwnCgroup::create() {
     umount2(kRoot, MNT_DETACH);
     sweep(parent.get());
     locks_.push_back(TRY(make_locked(parent.get(), name_)));
-    fchmodat(parent.get(), name_.c_str(), 0755, 0);
     parents_.push_back(std::move(parent));
+    if (fchmod(locks_.back().get(), 0755) != 0)
+      return fail_errno("cannot set the mode of the cgroup {}", name_);
   }
   return {};
 }
