@@ -95,12 +95,17 @@ Result<void> make_directories(const std::string& path, mode_t mode) {
 }
 
 Result<std::vector<DirectoryEntry>> list_directory(const std::string& path, int at) {
-  const Fd directory = TRY(open_directory(path, at));
+  Result<std::vector<DirectoryEntry>> entries = list_directory(TRY(open_directory(path, at)));
+  if (!entries) return entries.take_error().context(text("cannot list {}", path));
+  return entries;
+}
+
+Result<std::vector<DirectoryEntry>> list_directory(const Fd& directory) {
   std::vector<DirectoryEntry> entries;
   alignas(dirent64) std::array<char, 8192> buffer;
   while (true) {
     const long size = syscall(SYS_getdents64, directory.get(), buffer.data(), buffer.size());
-    if (size < 0) return fail_errno("cannot list {}", path);
+    if (size < 0) return Error{errno_text(errno), {}, errno};
     if (size == 0) return entries;
     for (long offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + offset);

@@ -38,6 +38,7 @@ struct DirectoryEntry {
 };
 // Without "." and "..", in the kernel's order.
 Result<std::vector<DirectoryEntry>> list_directory(const std::string& path, int at = AT_FDCWD);
+Result<std::vector<DirectoryEntry>> list_directory(const Fd& directory);
 // As list_directory, sorted, and empty where the directory does not exist.
 Result<std::vector<std::string>> names_in(const std::string& path, int at = AT_FDCWD);
 

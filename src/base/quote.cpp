@@ -47,6 +47,21 @@ std::string printable(std::string_view input) {
   return safe;
 }
 
+std::string shortened(std::string_view input, size_t columns) {
+  constexpr std::string_view kEllipsis = "...";
+  std::string safe = printable(input);
+  size_t used = 0;
+  size_t cut_at = 0;
+  for (size_t at = 0; at < safe.size();) {
+    const size_t length = harmless_length(std::string_view(safe).substr(at));
+    used += length > 2 ? 2 : 1;  // only characters of three bytes or more can be wide
+    at += length;
+    if (used + kEllipsis.size() <= columns) cut_at = at;
+    if (used > columns) return safe.substr(0, cut_at).append(kEllipsis.substr(0, columns));
+  }
+  return safe;
+}
+
 std::string shell_word(std::string_view input, Shell shell) {
   // zsh expands a leading "=".
   if (!input.empty() && input[0] != '=' && std::all_of(input.begin(), input.end(), is_plain)) {

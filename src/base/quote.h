@@ -9,6 +9,8 @@ namespace gpufence {
 
 // For a terminal or a log: control characters, direction overrides and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view input);
+// As `printable`, cut to fit that many columns, with "..." where something is left out.
+std::string shortened(std::string_view input, size_t columns);
 
 enum class Shell { sh, csh, fish };
 // One word for that shell; left bare when that is safe.

@@ -1,12 +1,43 @@
 #include "cli/choice.h"
 
+#include "base/duration.h"
+#include "base/quote.h"
+#include "base/text.h"
 #include "cli/output.h"
 #include "pipeline/inventory.h"
 
 namespace gpufence::cli {
+namespace {
+
+constexpr Option kGpus{"gpus", 'g', "N|all", "this many free GPUs; waits until there are"};
+constexpr Option kWait{"wait", 0, "DURATION",
+                       "wait at most this long (30s, 10m, 2h; 0: not at all), then exit 75"};
+
+Result<size_t> parse_count(const std::string& value) {
+  if (equals_ignoring_case(value, "all")) return kAllGpus;
+  const uint32_t count = parse_number<uint32_t>(value).value_or(0);
+  if (count > 0) return count;
+  Error error = fail("--gpus takes how many GPUs, from 1 up, or 'all', and not '{}'", value)
+                    .hint(text("to name GPUs, use --gpu-ids {}", value.empty() ? "IDS" : shell_word(value)));
+  return value == "0" ? std::move(error).hint("for no GPU at all, use --gpu-ids none") : error;
+}
+
+// A log gets the first message alone, and not a line for each step forward.
+void tell_of_wait(const Error& news) {
+  static bool has_told = false;
+  if (!std::exchange(has_told, true) || isatty(STDERR_FILENO) != 0) report(news);
+}
+
+Result<Launch> prepare_and_warn(const Request& request) {
+  Launch launch = TRY(prepare(request));
+  for (const Error& problem : unreadable_gpus(launch.node)) report(problem);
+  return launch;
+}
+
+}  // namespace
 
 std::vector<Option> with_choice(std::vector<Option> others) {
-  others.insert(others.begin(), {kGpuIds, kJob});
+  others.insert(others.begin(), {kGpus, kGpuIds, kJob, kWait});
   return others;
 }
 
@@ -15,9 +46,22 @@ IdFormat id_format_of(const Arguments& arguments) {
 }
 
 Result<Launch> prepare_launch(const Arguments& arguments) {
-  Launch launch = TRY(prepare({arguments.value(kGpuIds.name), arguments.value(kJob.name)}));
-  for (const Error& problem : unreadable_gpus(launch.node)) report(problem);
-  return launch;
+  Request request{.gpu_ids = arguments.value(kGpuIds.name),
+                  .job_id = arguments.value(kJob.name),
+                  .intent = arguments.has("dry-run") ? Intent::rehearse : Intent::launch,
+                  .command = shell_line(arguments.operands),
+                  .on_wait = tell_of_wait};
+  if (const auto count = arguments.value(kGpus.name)) {
+    if (request.gpu_ids)
+      return fail("--gpus and --gpu-ids cannot be used together").hint("say how many, or which");
+    request.count = TRY(parse_count(*count));
+  }
+  if (const auto limit = arguments.value(kWait.name)) request.wait_ms = TRY(parse_duration(*limit));
+  return prepare_and_warn(request);
+}
+
+Result<Launch> prepare_without_lease(const Arguments& arguments) {
+  return prepare_and_warn({arguments.value(kGpuIds.name), arguments.value(kJob.name)});
 }
 
 }  // namespace gpufence::cli

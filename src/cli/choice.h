@@ -17,7 +17,10 @@ std::vector<Option> with_choice(std::vector<Option> others);
 
 IdFormat id_format_of(const Arguments& arguments);
 
-// Prepares the launch that the options ask for, and warns of GPUs that could not be read.
+// Prepares the launch that the options ask for, and warns of GPUs that could not be read. Where that takes a
+// lease it waits for one, except under --dry-run.
 Result<Launch> prepare_launch(const Arguments& arguments);
+// For a command that launches nothing.
+Result<Launch> prepare_without_lease(const Arguments& arguments);
 
 }  // namespace gpufence::cli

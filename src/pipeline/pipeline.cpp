@@ -4,34 +4,8 @@
 #include "grant/scope.h"
 #include "node/discover.h"
 #include "node/lazy_nodes.h"
-#include "node/nvml.h"
 
 namespace gpufence {
-namespace {
-
-Result<Grant> resolve_request(const Node& node, const Process& self, const Request& request) {
-  const std::optional<Grant> limit = TRY(find_grant(node, self, request.job_id));
-  if (request.gpu_ids) return choose_gpus(node, limit, *request.gpu_ids);
-  if (limit) return *limit;
-  return fail("this process is in no job, and no GPU was named").hint("name some with --gpu-ids");
-}
-
-bool names_an_instance(const Grant& grant) {
-  return std::any_of(grant.gpus.begin(), grant.gpus.end(), [](const GpuRef& ref) { return ref.mig; });
-}
-
-}  // namespace
-
-Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve) {
-  Result<Grant> grant = resolve();
-  const bool may_help = grant ? names_an_instance(*grant) : grant.error().code == ENOENT;
-  if (!may_help || !lacks_uuids(node)) return grant;
-  const Result<void> learnt = learn_uuids(node);
-  if (grant) return grant;  // without NVML an instance keeps its older name, which CUDA also takes
-  if (!learnt)
-    return grant.take_error().hint("some UUIDs are known only to NVML, but: " + learnt.error().message);
-  return resolve();
-}
 
 Result<Launch> prepare(const Request& request) {
   Launch launch;
@@ -40,15 +14,18 @@ Result<Launch> prepare(const Request& request) {
   launch.self = TRY(this_process());
   launch.node = TRY(discover_node());
   make_lazy_nodes(launch.node);
-  launch.grant = TRY(
-      resolve_with_uuids(launch.node, [&] { return resolve_request(launch.node, launch.self, request); }));
+  Obtained obtained = TRY(obtain_gpus(launch.node, launch.self, request));
+  launch.grant = std::move(obtained.grant);
+  launch.lease = std::move(obtained.lease);
   TRY(require_usable(launch.node, launch.grant));
   launch.plan = make_plan(launch.node, launch.grant.gpus);
   return launch;
 }
 
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
-  return enter_fence(launch.plan, choice, launch.self);
+  const FenceKind fence = TRY(enter_fence(launch.plan, choice, launch.self));
+  if (launch.lease) launch.lease->note_fence(name_of(fence));
+  return fence;
 }
 
 std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {

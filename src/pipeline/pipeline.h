@@ -1,20 +1,12 @@
 // Node, Grant, Plan, Fence. The steps are separate because a scheduler calls them at different moments.
 #pragma once
 
-#include <functional>
-
 #include "fence/fence.h"
 #include "formats/config.h"
-#include "grant/grant.h"
+#include "pipeline/request.h"
 #include "plan/variables.h"
 
 namespace gpufence {
-
-// Which GPUs the caller asks for. With nothing set: its job's.
-struct Request {
-  std::optional<std::string> gpu_ids;
-  std::optional<std::string> job_id;
-};
 
 struct Launch {
   Config config;
@@ -23,13 +15,10 @@ struct Launch {
   Grant grant;
   Plan plan;
   bool driver_libraries = false;  // as in VariableRequest; `prepare` sets it from the site's settings
+  std::shared_ptr<const Lease> lease;
 };
 
-// Works out a grant from the inventory. Where that needs UUIDs that only NVML knows, they are added to
-// `node`, and `resolve` may be called a second time.
-Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve);
-
-// For the calling process, on its own word. Changes nothing.
+// For the calling process, on its own word. Changes nothing, unless the request takes a lease.
 Result<Launch> prepare(const Request& request);
 
 // Fences the calling process, which is about to exec.

@@ -57,10 +57,13 @@ std::optional<char> process_state(pid_t pid) {
   return stat[name_end + 2];
 }
 
+std::string process_name(pid_t pid) {
+  return std::string(trim(read_file(text("/proc/{}/comm", pid)).value_or("")));
+}
+
 bool any_process_is_named(const std::vector<std::string_view>& names) {
   for (const pid_t pid : list_processes().value_or({})) {
-    const std::string name = read_file(text("/proc/{}/comm", pid)).value_or("");
-    if (contains(names, trim(name)) && process_state(pid).value_or('Z') != 'Z') return true;
+    if (contains(names, process_name(pid)) && process_state(pid).value_or('Z') != 'Z') return true;
   }
   return false;
 }

@@ -27,6 +27,8 @@ Result<CgroupPaths> own_cgroups();
 Result<std::vector<pid_t>> list_processes();
 // The state letter of /proc/PID/stat (R, S, T, Z, ...), or none for a process that is gone or hidden.
 std::optional<char> process_state(pid_t pid);
+// The name that the kernel keeps, of at most 15 bytes; empty for a process that is gone or hidden.
+std::string process_name(pid_t pid);
 // Whether a live process has one of these names.
 bool any_process_is_named(const std::vector<std::string_view>& names);
 

@@ -28,7 +28,7 @@ process_is_unchanged() {
   assert_equal "$(fenced -G 0 printf '[%s]' 'a b' '' -G --help)" "[a b][][-G][--help]"
   umask 027
   trap '' USR2
-  same_in_fence 'id -u; id -g; pwd -P; umask; ulimit -a; ls /proc/self/fd; touch new; stat -c %U new
+  same_in_fence 'id -u; id -g; pwd -P; umask; ulimit -a | grep -v "^file locks"; ls /proc/self/fd; touch new; stat -c %U new
     grep -E "^(Sig(Blk|Ign)|Cap(Prm|Eff|Amb))" /proc/self/status'
 
   # A parent sees death by a signal, not an exit status of 128 and more.

@@ -38,7 +38,7 @@ Json as_json(const std::vector<VariableChange>& changes) {
 }
 
 Result<int> env(const Arguments& arguments) {
-  const Launch launch = TRY(prepare_launch(arguments));
+  const Launch launch = TRY(prepare_without_lease(arguments));
   const std::vector<VariableChange> changes = environment_without_fencing(launch, id_format_of(arguments));
   if (arguments.has(kJson.name)) {
     TRY(print_json(as_json(changes)));

@@ -73,10 +73,12 @@ const Command& run_command() {
           {{"fence", 0, "auto|cgroup|namespace|env", "how to enforce it (default: the strongest available)"},
            kIdFormat,
            {"dry-run", 0, nullptr, "print the plan and run nothing"}}),
-      "With no choice, the GPUs are the job's. Inside a job, a choice must be among the job's GPUs.\n"
+      "With no choice, the GPUs are the job's; on a machine with no scheduler, one free GPU. Outside a\n"
+      "job the GPUs are leased until the command's last process has gone. Inside a job, a choice must be\n"
+      "among the job's GPUs, and --gpus divides them.\n"
       "An index is the one that 'gpufence list' prints in the same shell, and CUDA sees the GPUs in the\n"
-      "order given. The exit status is the command's, or 125 (gpufence failed), 126 (cannot execute)\n"
-      "or 127 (not found).",
+      "order given. The exit status is the command's, or 75 (the GPUs are busy), 125 (gpufence failed),\n"
+      "126 (cannot execute) or 127 (not found).",
       run};
   return kCommand;
 }

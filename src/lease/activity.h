@@ -1,0 +1,39 @@
+// Which processes really use which GPUs. Having one open is not using it: display servers and monitors
+// hold them all open, and CUDA and ROCm open every GPU that they can reach.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/result.h"
+#include "node/node.h"
+
+namespace gpufence {
+
+struct GpuUser {
+  GpuRef gpu;  // an instance, where the GPU is cut up
+  pid_t pid;
+  bool computes;  // as opposed to only drawing
+
+  bool operator==(const GpuUser&) const = default;
+};
+
+struct GpuLoad {
+  GpuRef gpu;
+  std::optional<uint64_t> memory_used, memory_total;
+  std::optional<unsigned> busy_percent;
+};
+
+struct Activity {
+  std::vector<GpuUser> users;
+  std::vector<GpuLoad> loads;
+  std::vector<HostIndex> partly_seen;  // GPUs on which other users' processes would go unnoticed
+  std::optional<Error> nvml_failure;
+};
+
+// Asks the drivers where they tell, and otherwise looks at the descriptors of every process.
+Activity read_activity(const Node& node);
+
+// The processes that compute on some of `gpus`. Wakes no GPU where the driver shows that there are none.
+std::vector<GpuUser> find_computing(const Node& node, const std::vector<GpuRef>& gpus);
+
+}  // namespace gpufence
