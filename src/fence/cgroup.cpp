@@ -52,7 +52,8 @@ Result<bool> make_cgroup(int parent, const std::string& name) {
     if (errno == EEXIST) return false;
     return fail_errno("cannot make a cgroup");
   }
-  fchmodat(parent, name.c_str(), 0755, 0);
+  if (fchmodat(parent, name.c_str(), 0755, 0) != 0 && errno != ENOENT)
+    return fail_errno("cannot set the mode of a cgroup");
   return true;
 }
 

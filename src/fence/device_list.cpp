@@ -68,7 +68,8 @@ void allow_remainder(Entry entry, const Plan& plan, Rules& rules) {
     next = range.last + 1;
   }
   if (last_closed_minor(plan, *entry.major_number) == kLastMinor) return;
-  allow(next, std::max(next, kLastNvidiaGpuMinor) + kMinorsPastTheEnd);
+  const uint32_t last_guarded = entry.major_number == kNvidiaMajor ? kLastNvidiaGpuMinor : kLastMigMinor;
+  allow(next, std::max(next, last_guarded) + kMinorsPastTheEnd);
 }
 
 // Under an allow-list, denying one minor succeeds and does nothing: only a whole entry can be taken away.
