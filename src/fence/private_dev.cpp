@@ -24,12 +24,23 @@ constexpr unsigned long kDevFlags = MS_NOSUID | MS_NODEV;
 struct Entry {
   std::string path;  // starts with /dev/
   unsigned char type;
+  bool is_rebuilt = false;  // a folder that is made anew, and not bound whole
 };
 
 struct Contents {
   std::vector<Entry> kept;  // a folder before what is in it
+  size_t left_out = 0;
   bool has_open_gpu = false;
 };
+
+// Apptainer cannot bind a folder that has mounts in it, so this one stays whole where it can. A capability
+// that appears in it later is of no use without its GPU's node, and only a MIG instance shares that with
+// others.
+bool may_stay_whole(const std::string& folder, const Plan& plan) {
+  return folder == "/dev/nvidia-caps" &&
+         std::none_of(plan.needed_nodes.begin(), plan.needed_nodes.end(),
+                      [&](const DeviceNode& device) { return device.path.starts_with(folder); });
+}
 
 // Goes by device number, so a GPU under another name is left out too.
 Result<void> survey(const std::string& folder, const Plan& plan, Contents& contents) {
@@ -48,16 +59,23 @@ Result<void> survey(const std::string& folder, const Plan& plan, Contents& conte
           const Verdict verdict = verdict_on(path);
           contents.has_open_gpu = verdict == Verdict::open || verdict == Verdict::unknown;
         }
+        ++contents.left_out;
         continue;
       }
     }
-    contents.kept.push_back({path, entry.type});
-    if (entry.type == DT_DIR && is_rebuilt_folder(path)) TRY(survey(path, plan, contents));
+    contents.kept.push_back({path, entry.type, entry.type == DT_DIR && is_rebuilt_folder(path)});
+    if (!contents.kept.back().is_rebuilt) continue;
+    const auto [kept, left_out] = std::pair(contents.kept.size(), contents.left_out);
+    TRY(survey(path, plan, contents));
+    if (contents.left_out == left_out && may_stay_whole(path, plan)) {
+      contents.kept.resize(kept);
+      contents.kept.back().is_rebuilt = false;
+    }
   }
   return {};
 }
 
-Result<void> bind(const std::string& source, const std::string& target, bool is_folder) {
+Result<void> bind_over(const std::string& source, const std::string& target, bool is_folder) {
   if ((is_folder ? mkdir(target.c_str(), 0755) : mknod(target.c_str(), S_IFREG | 0644, 0)) != 0 &&
       errno != EEXIST) {
     return fail_errno("cannot make {}", target);
@@ -73,12 +91,13 @@ class Builder {
   explicit Builder(const Fd& real_dev) : real_dev_(text("/proc/self/fd/{}", real_dev.get())) {}
 
   Result<void> copy(const Entry& entry) const {
-    if (entry.type == DT_DIR && is_rebuilt_folder(entry.path)) {
+    if (entry.is_rebuilt) {
       if (mkdir(entry.path.c_str(), 0755) != 0) return fail_errno("cannot make {}", entry.path);
       return {};
     }
-    Result<void> copied = entry.type == DT_LNK ? copy_link(entry.path)
-                                               : bind(real(entry.path), entry.path, entry.type == DT_DIR);
+    Result<void> copied = entry.type == DT_LNK
+                              ? copy_link(entry.path)
+                              : bind_over(real(entry.path), entry.path, entry.type == DT_DIR);
     if (copied || copied.error().code != ENOENT || exists(real(entry.path))) return copied;
     remove(entry.path.c_str());  // it was unplugged meanwhile
     return {};
@@ -90,7 +109,7 @@ class Builder {
     if (!exists("/dev/pts")) return {};
     if (symlink("pts/ptmx", "/dev/ptmx") != 0) return fail_errno("cannot make /dev/ptmx");
     if (ptmx_is_open()) return {};
-    if (terminal) TRY(bind(*terminal, "/dev/console", false));
+    if (terminal) TRY(bind_over(*terminal, "/dev/console", false));
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620") !=
         0) {
       return fail_errno("cannot mount /dev/pts");
