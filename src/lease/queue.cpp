@@ -75,7 +75,7 @@ Need need_for_any(const Node& node, const std::vector<GpuRef>& candidates, size_
 Turn next_turn(const std::vector<Queued>& queue, uid_t uid, std::optional<uid_t> last_served,
                bool any_is_free, int64_t now) {
   const auto own = std::find_if(queue.rbegin(), queue.rend(), [&](const Queued& q) { return q.uid == uid; });
-  if (own != queue.rend()) return {own->turn.round + 1, true, now};
+  if (own != queue.rend()) return {own->turn.round + 1, true, own->turn.arrival};
   if (queue.empty()) return {0, last_served == uid, now};
   // Newcomers join the next round, or a stream of them could keep this one going for ever. They join this one
   // where a user would otherwise be served twice before them, and no GPU has been set aside for anyone yet.

@@ -4,12 +4,12 @@
 
 #include <sys/types.h>
 
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "node/node.h"
@@ -34,9 +34,13 @@ Need need_for_any(const Node& node, const std::vector<GpuRef>& candidates, size_
 struct Turn {
   int64_t round = 0;
   bool is_repeat = false;  // within a round, those who have just had a turn come last
-  int64_t arrival = 0;
+  int64_t arrival = 0;     // of the user in the queue
 
-  std::strong_ordering operator<=>(const Turn&) const = default;
+  // Whoever went ahead of another user as a newcomer stays ahead in later rounds, so that they alternate.
+  bool operator<(const Turn& other) const {
+    return std::tuple(round, is_repeat, is_repeat ? -arrival : arrival) <
+           std::tuple(other.round, other.is_repeat, other.is_repeat ? -other.arrival : other.arrival);
+  }
 };
 
 struct Queued {

@@ -4,6 +4,8 @@
 // user is whoever owns the file, and it never grants a GPU.
 #pragma once
 
+#include <compare>
+
 #include "base/fd.h"
 #include "base/result.h"
 #include "lease/queue.h"

@@ -94,7 +94,7 @@ class Waiter {
     std::vector<const Record*> ahead;
     for (const Record* ticket : outlook.board.queue) {
       if (ticket_ && ticket->name == ticket_->name) break;
-      if (ticket->turn > turn_) break;
+      if (turn_ < ticket->turn) break;
       if (ahead.size() >= kFront || !is_suspended(*ticket)) ahead.push_back(ticket);
     }
     outlook.ahead = ahead.size();
