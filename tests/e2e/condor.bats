@@ -5,6 +5,7 @@
 load lib/common
 load lib/node
 load lib/service
+load lib/doctor
 
 teardown() { stop_node; }
 
@@ -57,6 +58,7 @@ gets_its_gpus() {
   try wrapped sh -c 'exit 7'
   assert_status 7
   [ ! -e "$_CONDOR_WRAPPER_ERROR_FILE" ]
+  assert_healthy wrapped gpufence doctor
 }
 
 @test "a job opens only its slot's GPUs, graphics nodes included: cgroup v2" { FENCE=cgroup2 story gets_its_gpus --cgroup v2; }
@@ -107,6 +109,7 @@ one_instance() {
   assert_equal "$(bare gpufence-probe /dev/nvidia-caps/nvidia-cap{66,84})" "nvidia-caps/nvidia-cap66 nvidia-caps/nvidia-cap84"
   assert_equal "$(wrapped gpufence-probe /dev/nvidia0 /dev/nvidia-caps/nvidia-cap{66,67,84,85})" \
     "nvidia-caps/nvidia-cap84 nvidia-caps/nvidia-cap85 nvidia0"
+  assert_healthy wrapped gpufence doctor
 }
 @test "a MIG slot opens only its instance" { story one_instance --node mig; }
 
