@@ -1,7 +1,6 @@
 #include "formats/classad.h"
 
 #include <cctype>
-#include <cmath>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -66,11 +65,10 @@ Result<std::vector<std::string_view>> pieces_of(std::string_view input, char sep
 Result<void> require_whole(std::string_view expression, bool has_line_end) {
   if (expression.empty()) return fail("is truncated: it has no value");
   TRY(pieces_of(expression, '\n'));
-  const bool ends_itself =
-      has_text("\")]}", expression.substr(expression.size() - 1)) && !expression.ends_with("\\\"");
-  const bool is_keyword =
-      equals_ignoring_case(expression, "true") || equals_ignoring_case(expression, "false");
-  if (!has_line_end && !ends_itself && !is_keyword) return fail("is truncated: its line does not end");
+  if (has_line_end) return {};
+  const Json value = classad_value(expression);
+  const bool is_open_ended = value.number() || value.string() == expression || expression.ends_with("\\\"");
+  if (is_open_ended) return fail("is truncated: its line does not end");
   return {};
 }
 
@@ -105,10 +103,8 @@ std::optional<Json> as_literal(std::string_view written) {
   if (equals_ignoring_case(written, "false")) return Json(false);
   if (equals_ignoring_case(written, "undefined")) return Json();
   if (const auto integer = parse_number<int64_t>(written)) return Json(*integer);
-  double real = 0;
-  const auto [end, error] = std::from_chars(written.data(), written.data() + written.size(), real);
-  if (error == std::errc{} && end == written.data() + written.size() && std::isfinite(real))
-    return Json(real);
+  if (written.find_first_not_of("0123456789+-.eE") != kNone) return std::nullopt;
+  if (const auto real = Json::parse(written).value_or({}).number()) return Json(*real);
   return std::nullopt;
 }
 
