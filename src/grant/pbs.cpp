@@ -79,11 +79,11 @@ std::optional<PbsCgroup> pbs_cgroup_around(std::string_view path) {
 }
 
 std::optional<std::string> find_pbs_mom_home(const Environment& environment) {
-  const Result<std::string> settings = read_file(environment.get("PBS_CONF_FILE").value_or("/etc/pbs.conf"));
-  if (!settings) return std::nullopt;
+  const std::string settings =
+      read_file(environment.get("PBS_CONF_FILE").value_or("/etc/pbs.conf")).value_or("");
   for (const char* name : {"PBS_MOM_HOME", "PBS_HOME"}) {
     if (auto home = environment.get(name)) return home;
-    if (const auto home = field(*settings, name, '=')) return std::string(*home);
+    if (const auto home = field(settings, name, '=')) return std::string(*home);
   }
   return std::nullopt;
 }

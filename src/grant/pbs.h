@@ -18,7 +18,7 @@ struct PbsCgroup {
 // The job's cgroup, the stock hook's or ours, that `path` is or lies in.
 std::optional<PbsCgroup> pbs_cgroup_around(std::string_view path);
 
-// The folder that holds the MOM's aux/ and mom_priv/. None where there is no pbs.conf.
+// The folder that holds the MOM's aux/ and mom_priv/. None where PBS is not configured.
 std::optional<std::string> find_pbs_mom_home(const Environment& environment);
 
 // The GPUs that the stock cgroups hook chose for the job. None where it chose none.

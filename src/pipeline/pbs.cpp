@@ -1,0 +1,263 @@
+#include "pipeline/pbs.h"
+
+#include <pwd.h>
+#include <sys/file.h>
+
+#include <ctime>
+
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "fence/verify.h"
+#include "grant/choice.h"
+#include "grant/pbs.h"
+#include "ledger/ledger.h"
+#include "node/discover.h"
+#include "node/lazy_nodes.h"
+#include "pipeline/adapter.h"
+#include "pipeline/pbs_cgroup.h"
+#include "pipeline/pipeline.h"
+
+namespace gpufence {
+namespace {
+
+using Changes = std::vector<VariableChange>;
+
+// The MOM runs the hooks of several jobs at once. Only root can open the file, so no user can stall them.
+Result<Fd> lock_pbs_holds() {
+  const std::string folder(parent_path(kLedgerFolder));
+  TRY(make_directories(folder, 0755));
+  Fd lock(open((folder + "/pbs.lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!lock || flock(lock.get(), LOCK_EX) != 0) return fail_errno("cannot lock {}/pbs.lock", folder);
+  return lock;
+}
+
+std::optional<CgroupFence> fence_of(const Hold& hold) {
+  const auto kind = fence_named(hold.fence);
+  return kind ? std::optional(CgroupFence{*kind, hold.cgroup}) : std::nullopt;
+}
+
+Result<void> release(const Hold& hold) {
+  if (const auto fence = fence_of(hold)) TRY(remove_pbs_cgroup(*fence));
+  return Ledger().remove(hold.kind, hold.id);
+}
+
+// The MOM keeps a file for each of its jobs. With a `witness`, a job that it is known to have, nothing is
+// released unless that job's file is where we look.
+Result<void> release_lost(const std::string& mom_home, const std::string& witness) {
+  const Fd jobs = TRY(open_directory(mom_home + "/mom_priv/jobs"));
+  const auto is_lost = [&](const std::string& id) {
+    return !exists(id + ".JB", jobs.get()) && errno == ENOENT;
+  };
+  if (!witness.empty() && is_lost(witness)) return {};
+  const Ledger::Listing listing = TRY(Ledger().list("pbs"));
+  for (const Hold& hold : listing.holds) {
+    if (!is_lost(hold.id)) continue;
+    if (const Result<void> released = release(hold); !released)
+      log_error("PBS job " + hold.id, released.error());
+  }
+  return {};
+}
+
+Result<std::vector<GpuRef>> choose_free(const Node& node, size_t count) {
+  const Ledger::Listing listing = TRY(Ledger().list());
+  if (!listing.damaged.empty())
+    return Error(listing.damaged.front()).context("cannot tell which GPUs are free");
+  std::vector<GpuRef> free = reachable_gpus(node);
+  std::erase_if(free, [&](const GpuRef& ref) {
+    return node[ref.gpu].runtime == Runtime::none || !node[ref.gpu].problem.empty();
+  });
+  // NVIDIA's first, and Intel's last: one that is built into the processor is not what the site counted.
+  std::stable_sort(free.begin(), free.end(), [&](const GpuRef& a, const GpuRef& b) {
+    return node[a.gpu].runtime < node[b.gpu].runtime;
+  });
+  const size_t usable = free.size();
+  std::vector<std::string> holders;
+  for (const Hold& hold : listing.holds) {
+    if (!hold.from_scheduler || hold.gpus.empty()) continue;
+    holders.push_back(hold.job);
+    for (const std::string& address : hold.gpus) {
+      const auto held = node.at_address(address);
+      std::erase_if(free, [&](const GpuRef& ref) { return held && !common_gpus({ref}, {*held}).empty(); });
+    }
+  }
+  if (free.size() >= count) return std::vector(free.begin(), free.begin() + static_cast<long>(count));
+  return fail("PBS gave the job {} on {}, where {} of {} are free", counted(count, "GPU"), host_name(),
+              free.size(), usable)
+      .hint(holders.empty() ? "no other job holds one" : "the others are held by: " + join(holders, ", "))
+      .hint("check the node's resources_available.ngpus, and that a suspended job does not release ngpus");
+}
+
+Result<Grant> settle_gpus(const Node& node, const PbsJob& job, const std::optional<Hold>& earlier) {
+  const std::optional<std::string> home = find_pbs_mom_home(Environment::current());
+  if (!home) return fail("cannot find PBS_HOME in pbs.conf");
+  const size_t count = TRY(count_local_gpus(job));
+  if (std::optional<Grant> chosen = TRY(stock_hook_grant(node, *home, job.id))) return *chosen;
+  // The count differs where the record is left from an earlier run of the job.
+  if (earlier && earlier->gpus.size() == count) return recorded_pbs_grant(node, job.id, earlier->gpus);
+  if (count == 0) return Grant{Job{"pbs", job.id}};
+  if (earlier) TRY(Ledger().remove(earlier->kind, earlier->id));
+  TRY(release_lost(*home, job.id));
+  return Grant{Job{"pbs", job.id}, TRY(choose_free(node, count))};
+}
+
+// A child tries the fence, so that the helper is never among what is killed at the job's end.
+Result<void> confirm(const CgroupFence& fence, const Launch& launch) {
+  constexpr int kTimeLimitMs = 20'000;
+  const auto try_it = [&]() -> Result<std::string> {
+    TRY(move_into(fence, getpid()));
+    Node inside = launch.node;
+    mark_reachable(inside);
+    TRY(require_usable(inside, launch.grant));
+    TRY(verify_closed(launch.plan));
+    return std::string();
+  };
+  TRY(ask_child(try_it, kTimeLimitMs));
+  return {};
+}
+
+struct Admission {
+  Launch launch;
+  std::optional<CgroupFence> fence;  // none where nothing is to be fenced
+};
+
+// Settles the job's GPUs, records them, and readies the cgroup for `pid`.
+Result<Admission> admit(const PbsJob& job, uid_t uid, pid_t pid, const Config& config) {
+  Admission admission{{.config = config, .driver_libraries = config.container_driver_libraries}};
+  Launch& launch = admission.launch;
+  launch.node = TRY(discover_node());
+  if (launch.node.gpus.empty() && TRY(count_local_gpus(job)) == 0) return admission;
+  make_lazy_nodes(launch.node);
+
+  const Fd lock = TRY(lock_pbs_holds());
+  const std::optional<Hold> earlier = TRY(Ledger().find("pbs", job.id));
+  launch.grant = TRY(resolve_with_uuids(launch.node, [&] { return settle_gpus(launch.node, job, earlier); }));
+  launch.plan = make_plan(launch.node, launch.grant.gpus);
+  Hold hold = earlier.value_or(Hold{.kind = "pbs",
+                                    .id = job.id,
+                                    .uid = uid,
+                                    .job = job.id,
+                                    .from_scheduler = true,
+                                    .since = time(nullptr)});
+  hold.gpus = launch.plan.granted;
+  if (config.mode == Mode::enforce) {
+    const CgroupPaths task = parse_cgroup_paths(TRY(read_file(text("/proc/{}/cgroup", pid))));
+    admission.fence = TRY(fence_pbs_cgroup(job.id, task, fence_of(hold), launch.plan));
+    hold.cgroup = admission.fence->path;
+    hold.fence = name_of(admission.fence->kind);
+  } else {
+    log_line(Severity::note, report_line("PBS job " + job.id, launch.node, launch.grant.gpus, launch.plan));
+  }
+  TRY(Ledger().write(hold));
+  if (admission.fence) TRY(confirm(*admission.fence, launch));
+  return admission;
+}
+
+bool is_owned_by(pid_t pid, uid_t uid) {
+  const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
+  const auto uids = words(field(status, "Uid", ':').value_or(""));
+  return !uids.empty() && parse_number<uid_t>(uids[0]) == uid;
+}
+
+// PBS follows a task by its session. Another pass finds what was forked during the last.
+Result<void> move_session(const CgroupFence& fence, pid_t pid, uid_t uid) {
+  constexpr int kMostPasses = 10;
+  const pid_t session = getsid(pid);
+  TRY(move_into(fence, pid));
+  bool moved_some = session > 1;
+  for (int pass = 0; pass < kMostPasses && moved_some; ++pass) {
+    moved_some = false;
+    const std::vector<pid_t> all = TRY(list_processes());
+    for (const pid_t other : all) {
+      if (getsid(other) != session || process_state(other) == 'Z' || !is_owned_by(other, uid)) continue;
+      moved_some = move_into(fence, other).value_or(false) || moved_some;
+    }
+  }
+  return {};
+}
+
+Result<Changes> enter_job(const PbsJob& job, pid_t pid, const Environment* inherited, const Config& config) {
+  if (!is_pbs_job_id(job.id)) return fail("'{}' is not a PBS job id", job.id);
+  const passwd* owner = getpwnam(job.user.c_str());
+  if (owner == nullptr) return fail("this node has no user '{}'", job.user);
+  const uid_t uid = owner->pw_uid;
+  // The user names the process to attach, and the MOM checks whose it is only after the hooks have run.
+  if (inherited == nullptr && !is_owned_by(pid, uid)) return fail("{} has no process {}", job.user, pid);
+  Admission admission = TRY(admit(job, uid, pid, config));
+  if (!admission.fence) return Changes{};
+  if (inherited == nullptr) {
+    TRY(move_session(*admission.fence, pid, uid));
+    return Changes{};
+  }
+  TRY(move_into(*admission.fence, pid));
+  admission.launch.self.environment = *inherited;
+  return environment(admission.launch, admission.fence->kind, IdFormat::index);
+}
+
+// `inherited` is null for pbs_attach.
+Result<Changes> enter_as_mode_says(const PbsJob& job, pid_t pid, const Environment* inherited) {
+  const Config config = read_adapter_settings().config;
+  if (config.mode == Mode::off) return Changes{};
+  Result<Changes> changes = enter_job(job, pid, inherited, config);
+  if (changes) return changes;
+  log_error((config.mode == Mode::report ? "report: would refuse PBS job " : "PBS job ") + job.id,
+            changes.error());
+  return config.mode == Mode::report ? Changes{} : changes;
+}
+
+std::string_view short_host(std::string_view name) {
+  return name.substr(0, name.find_first_of(".:/"));
+}
+
+}  // namespace
+
+Result<size_t> count_local_gpus(const PbsJob& job) {
+  // Each parenthesis is one host's part of a chunk, and exec_host names those hosts in the same order.
+  const std::vector<std::string_view> hosts = split(job.exec_host, '+');
+  size_t group = 0;
+  std::optional<size_t> by_name;
+  std::optional<size_t> by_host;
+  for (std::string_view piece : split(job.exec_vnode, '+')) {
+    const bool ends_group = piece.ends_with(')');
+    piece = piece.substr(0, piece.find(')'));
+    const std::vector<std::string_view> fields = split(after_prefix(piece, "(").value_or(piece), ':');
+    size_t count = 0;
+    for (const std::string_view resource : fields) {
+      const auto value = after_prefix(resource, "ngpus=");
+      const auto number = parse_number<uint16_t>(value.value_or("0"));
+      if (!number) return fail("'{}' in the job's exec_vnode is not a count", resource);
+      count += *number;
+    }
+    if (fields[0].substr(0, fields[0].find('[')) == job.host) by_name = by_name.value_or(0) + count;
+    if (group < hosts.size() && short_host(hosts[group]) == short_host(job.host))
+      by_host = by_host.value_or(0) + count;
+    if (ends_group) ++group;
+  }
+  if (by_name || by_host) return by_name ? *by_name : *by_host;
+  return fail("the job's exec_vnode, {}, has no chunk on {}", job.exec_vnode, job.host);
+}
+
+Result<Changes> launch_in_pbs_job(const PbsJob& job, pid_t pid, const Environment& inherited) {
+  return enter_as_mode_says(job, pid, &inherited);
+}
+
+Result<void> attach_to_pbs_job(const PbsJob& job, pid_t pid) {
+  TRY(enter_as_mode_says(job, pid, nullptr));
+  return {};
+}
+
+Result<void> release_pbs_job(const std::string& job_id) {
+  const Fd lock = TRY(lock_pbs_holds());
+  const Result<std::optional<Hold>> hold = Ledger().find("pbs", job_id);
+  if (!hold) return Ledger().remove("pbs", job_id);  // a damaged record would block every later job
+  return *hold ? release(**hold) : Result<void>();
+}
+
+Result<void> release_lost_pbs_jobs() {
+  const std::optional<std::string> home = find_pbs_mom_home(Environment::current());
+  if (!home) return fail("cannot find PBS_HOME in pbs.conf");
+  const Fd lock = TRY(lock_pbs_holds());
+  return release_lost(*home, "");
+}
+
+}  // namespace gpufence

@@ -1,0 +1,40 @@
+// The PBS hook's work. All of it runs as root, in a helper that the hook starts for one event and that then
+// exits.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/result.h"
+#include "process/environment.h"
+
+namespace gpufence {
+
+// As the MOM has it.
+struct PbsJob {
+  std::string id;
+  std::string user;
+  std::string host;        // what PBS calls this node
+  std::string exec_vnode;  // "(a[0]:ngpus=1+a[1]:ngpus=1)+(b:ngpus=2)"
+  std::string exec_host;   // "a/0*8+b/0"
+};
+
+// The sum of ngpus over this host's chunks. Fails where the job has none here.
+Result<size_t> count_local_gpus(const PbsJob& job);
+
+// Fences `pid`, which is about to become one of the job's tasks, as `mode` says, and gives the changes to its
+// environment `inherited`. The job's first process on this node settles its GPUs: those that the stock
+// cgroups hook chose, else free ones.
+Result<std::vector<VariableChange>> launch_in_pbs_job(const PbsJob& job, pid_t pid,
+                                                      const Environment& inherited);
+
+// The same for pbs_attach: `pid`, which must be the job owner's, and the owner's other processes in its
+// session.
+Result<void> attach_to_pbs_job(const PbsJob& job, pid_t pid);
+
+// Ends what is left of the job, and frees its GPUs. While a process survives, they stay held.
+Result<void> release_pbs_job(const std::string& job_id);
+
+// The same for every job that the MOM no longer has.
+Result<void> release_lost_pbs_jobs();
+
+}  // namespace gpufence
