@@ -18,7 +18,7 @@ namespace gpufence::sim {
 namespace {
 
 constexpr char kRoot[] = "/sys/fs/cgroup";
-constexpr char kPrefix[] = "gpufence-sim-";
+constexpr char kPrefix[] = "gpufence-simulated-";
 constexpr int kRemoveLimitMs = 30'000;
 constexpr int kSweepLimitMs = 200;
 
@@ -58,11 +58,16 @@ bool remove_within(int limit_ms, int parent, const std::string& name) {
   return true;
 }
 
+// Not the folder, which slurmstepd locks.
+Result<Fd> open_for_locking(int parent, const std::string& name) {
+  return open_file(name + "/cgroup.procs", O_RDONLY, parent);
+}
+
 // A simulator keeps its cgroup locked, so one that can be locked was left by a simulator that was killed.
 void sweep(int parent) {
   for (const std::string& name : names_in(".", parent).value_or({})) {
     if (!name.starts_with(kPrefix)) continue;
-    const Result<Fd> cgroup = open_directory(name, parent);
+    const Result<Fd> cgroup = open_for_locking(parent, name);
     if (cgroup && flock(cgroup->get(), LOCK_EX | LOCK_NB) == 0) remove_within(kSweepLimitMs, parent, name);
   }
 }
@@ -71,7 +76,7 @@ void sweep(int parent) {
 Result<Fd> make_locked(int parent, const std::string& name) {
   for (;;) {
     if (mkdirat(parent, name.c_str(), 0755) != 0) return fail_errno("cannot make the cgroup {}", name);
-    Result<Fd> cgroup = open_directory(name, parent);
+    Result<Fd> cgroup = open_for_locking(parent, name);
     if (cgroup && flock(cgroup->get(), LOCK_EX) != 0) return fail_errno("cannot lock the cgroup {}", name);
     if (exists(name, parent)) return cgroup;
   }

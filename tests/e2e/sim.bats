@@ -17,7 +17,7 @@ need_plain_nvml() {
 # The path of the simulation's cgroup on this machine, given the id of a process in it.
 cgroup_of() {
   local path
-  path=$(grep -m1 -o '/.*gpufence-sim-[0-9a-f]*' "/proc/$1/cgroup")
+  path=$(grep -m1 -o '/.*gpufence-simulated-[0-9a-f]*' "/proc/$1/cgroup")
   find /sys/fs/cgroup -type d -name "${path##*/}" 2>/dev/null | head -n 1
 }
 
