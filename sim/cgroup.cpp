@@ -110,7 +110,7 @@ Result<void> OwnCgroup::create() {
     sweep(parent.get());
     locks_.push_back(TRY(make_locked(parent.get(), name_)));
     parents_.push_back(std::move(parent));
-    if (fchmod(locks_.back().get(), 0755) != 0)
+    if (fchmodat(parents_.back().get(), name_.c_str(), 0755, 0) != 0)
       return fail_errno("cannot set the mode of the cgroup {}", name_);
   }
   return {};
