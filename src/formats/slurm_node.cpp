@@ -16,6 +16,7 @@ struct NodeEntry {
   std::string name;
   std::optional<std::string> gres;  // nothing for a dynamic node, whose Gres= is on slurmd's command line
   bool has_cgroup_plugin = false;
+  bool has_gpu_type = false;
 };
 
 struct TypedGpu {
@@ -51,6 +52,7 @@ Result<NodeEntry> find_node(const std::string& path, const std::vector<std::stri
   Sources sources;
   const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (line.first.is("TaskPlugin")) node.has_cgroup_plugin = has_cgroup_task_plugin(line.first.value);
+    if (line.first.is("GresTypes")) node.has_gpu_type = slurm_list_has(line.first.value, "gpu");
     if (line.first.is("MaxNodeCount")) allows_dynamic_nodes = true;
     if (best == 0 || !line.first.is("NodeName")) return std::nullopt;
     if (equals_ignoring_case(line.first.value, "DEFAULT")) {
@@ -176,6 +178,11 @@ Result<SlurmNodeSetup> read_slurm_node_setup(const std::string& slurm_conf_path,
   SlurmNodeSetup setup;
   setup.gpu_files = TRY(order_gpus(node, gres));
   setup.autodetect = gres.autodetect;
+  setup.assigns_gpus = node.has_gpu_type;
+  const auto names_files = [](const GresLine& line) { return !line.files.empty(); };
+  if (!gres.autodetect.empty() && node.gres &&
+      std::none_of(gres.lines.begin(), gres.lines.end(), names_files))
+    setup.detected_counts = gpus_in_gres(*node.gres);
   if (node.has_cgroup_plugin)
     setup.constrains_devices = TRY(constrains_devices(path_in(folder, "cgroup.conf")));
   return setup;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "formats/slurm_gres.h"
 
 namespace gpufence {
 
@@ -14,6 +15,10 @@ struct SlurmNodeSetup {
   std::vector<std::vector<std::string>> gpu_files;
   std::string autodetect;           // lower case ("nvml", "nvidia", "rsmi", "oneapi"...), empty when off
   bool constrains_devices = false;  // ConstrainDevices=yes with task/cgroup in force
+  bool assigns_gpus = false;        // GresTypes has gpu
+  // Where AutoDetect alone decides: how many of each type slurmd takes of those it finds, by file name. Empty
+  // where that is not known.
+  std::vector<GpuCount> detected_counts;
 };
 
 // `node_names`: what this node may be called (SLURMD_NODENAME, else its host names); the first that

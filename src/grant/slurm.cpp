@@ -1,9 +1,8 @@
 // A Slurm job's GPUs, as a process in or beside the job can find them with no help from an administrator.
 #include "base/text.h"
 #include "grant/scheduler.h"
-#include "grant/slurm_controller.h"
-#include "grant/slurm_gpus.h"
-#include "ledger/ledger.h"
+#include "grant/slurm_ledger.h"
+#include "grant/slurm_step.h"
 
 namespace gpufence {
 namespace {
@@ -23,11 +22,10 @@ std::optional<std::string> from_cgroups(const CgroupPaths& cgroups, std::string_
 
 // A number, "batch", "interactive" or "extern"; empty for salloc's own shell.
 std::string step_from_variables(const Environment& environment) {
-  constexpr uint32_t kInteractive = 0xfffffffa;
   if (!environment.has("SLURMD_NODENAME")) return "";
-  const auto step = parse_number<uint32_t>(environment.get("SLURM_STEP_ID").value_or(""));
-  if (!step) return "batch";
-  return *step < 0xfffffff0 ? std::to_string(*step) : *step == kInteractive ? "interactive" : "batch";
+  // Slurm prints the special ids as signed numbers in some places, and as unsigned ones in others.
+  const auto step = parse_number<int64_t>(environment.get("SLURM_STEP_ID").value_or(""));
+  return step ? slurm_step_name(static_cast<uint32_t>(*step)) : "batch";
 }
 
 // The cgroup is believed first, because variables of an earlier job or step are often inherited. Newer
@@ -54,16 +52,14 @@ Refs reachable_among(const Node& node, Refs refs) {
 }
 
 Result<std::optional<Grant>> from_ledger(const Node& node, const Process& process, const Job& job) {
-  const Ledger ledger;
-  const std::optional<Hold> hold = TRY(ledger.find("slurm", job.id));
-  if (!hold || !hold->from_scheduler || hold->uid != process.uid) return std::optional<Grant>();
-  Grant grant{job, {}, ledger.path_of("slurm", job.id)};
-  for (const std::string& address : hold->gpus) {
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("{} was given the GPU at {}, which no longer exists", describe(job), address);
-    grant.gpus.push_back(*ref);
-  }
-  return std::optional(std::move(grant));
+  const std::optional<Hold> hold = TRY(find_slurm_hold(job.id, process.uid, process.environment));
+  if (!hold) return std::optional<Grant>();
+  return std::optional(Grant{job, TRY(gpus_in_hold(node, *hold)), Ledger().path_of(hold->kind, hold->id)});
+}
+
+// Never with the environment of the process that is being asked about, which may be another user's.
+SlurmController controller() {
+  return SlurmController(Environment::current());
 }
 
 // A step with no variable may be a shell that asked for no GPU in a job that has some.
@@ -85,7 +81,7 @@ Result<Grant> assigned(const Node& node, const Process& process, const Job& job,
     return *recorded;
   }
   if (!named.empty() || variable == "SLURM_JOB_GPUS") return translated(named, *variable);
-  return translated(TRY(ask_slurm_for_gpus(process, job.id)), "scontrol show job -d " + job.id);
+  return translated(TRY(controller().gpus_of(job.id)), "scontrol show job -d " + job.id);
 }
 
 Result<Grant> grant_of(const Node& node, const Process& process, const Job& job) {
@@ -98,21 +94,12 @@ Result<Grant> grant_of(const Node& node, const Process& process, const Job& job)
   if (!left_open.empty() && left_open.size() <= grant.gpus.size() && job == job_around(process)) {
     return Grant{job, std::move(left_open), "Slurm's device cgroup"};
   }
-  grant.advice_if_blocked =
-      "ConstrainDevices closes the GPUs that a step did not ask for: use 'srun --overlap --pty bash', or "
-      "have the "
-      "administrator set LaunchParameters=use_interactive_step";
+  grant.advice_if_blocked = kConstrainedShellAdvice;
   return grant;
 }
 
 Result<std::vector<std::string>> jobs_of(const Process& process) {
-  std::vector<std::string> ids;
-  const Ledger::Listing listing = TRY(Ledger().list("slurm"));
-  for (const Hold& hold : listing.holds) {
-    if (hold.from_scheduler && hold.uid == process.uid) ids.push_back(hold.id);
-  }
-  if (!ids.empty()) return ids;
-  return ask_slurm_for_jobs(process);
+  return running_slurm_jobs(process.uid, controller());
 }
 
 bool runs_here(const Environment& environment) {

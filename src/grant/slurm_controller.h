@@ -6,14 +6,35 @@
 
 namespace gpufence {
 
-// The jobs that the process's owner has running on this node, oldest first.
-Result<std::vector<std::string>> ask_slurm_for_jobs(const Process& process);
+class SlurmController {
+ public:
+  // The commands run with `environment` and nothing else, so root must pass one that no user could write.
+  explicit SlurmController(Environment environment) : environment_(std::move(environment)) {}
 
-// Slurm's numbers for the job's GPUs on this node, such as "0,2-3"; empty where it has none.
-Result<std::string> ask_slurm_for_gpus(const Process& process, const std::string& job_id);
+  const Environment& environment() const { return environment_; }
 
-// The same from the output of `scontrol show job -d`. None where the job is on none of `node_names`.
-std::optional<std::string> gpus_in_job_details(std::string_view details,
-                                               const std::vector<std::string>& node_names);
+  // The user's running jobs on this node, lowest id first.
+  Result<std::vector<std::string>> running_jobs(uid_t uid) const;
+  // Everyone's jobs on this node, suspended and completing ones too.
+  Result<std::vector<std::string>> all_jobs() const;
+  // Slurm's numbers for the job's GPUs on this node, such as "0,2-3"; empty where it has none.
+  Result<std::string> gpus_of(const std::string& job_id) const;
+
+ private:
+  Result<std::string> ask(const std::vector<std::string>& command) const;
+  Result<std::vector<std::string>> jobs_here(const std::vector<std::string>& filters) const;
+  Result<std::vector<std::string>> allocations_here(const std::string& job) const;
+
+  Environment environment_;
+};
+
+// An environment for root to run Slurm's commands in. An empty argument leaves the usual places to be
+// searched.
+Environment slurm_environment(const std::string& bin_folder, const std::string& slurm_conf,
+                              const std::string& node_name);
+
+// From the output of `scontrol show job -d`: Slurm's GPU numbers on each line that is about this node.
+std::vector<std::string> gpus_in_job_details(std::string_view details,
+                                             const std::vector<std::string>& node_names);
 
 }  // namespace gpufence

@@ -56,6 +56,7 @@ Result<Hold> parse_hold(std::string_view content) {
     if (!gpu.string()) return fail("a GPU in it is not an address");
     hold.gpus.push_back(*gpu.string());
   }
+  for (const Json& uuid : record["uuids"].items()) hold.uuids.push_back(uuid.string().value_or(""));
   hold.from_scheduler = string("said_by") == "scheduler";
   hold.since = record["since"].integer().value_or(0);
   return hold;
@@ -120,6 +121,7 @@ Result<void> Ledger::write(const Hold& hold) const {
                           .set("uid", hold.uid)
                           .set("job", hold.job)
                           .set("gpus", hold.gpus)
+                          .set("uuids", hold.uuids)
                           .set("cgroup", hold.cgroup)
                           .set("fence", hold.fence)
                           .set("said_by", hold.from_scheduler ? "scheduler" : "user")

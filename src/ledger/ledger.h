@@ -24,6 +24,8 @@ struct Hold {
   std::string fence;              // a fence's name; may be empty
   bool from_scheduler = false;    // otherwise the user said so, and nothing may be granted on it
   int64_t since = 0;              // seconds since the epoch
+  // Empty, or one for each of `gpus`: what NVML said, so that no reader has to ask it again.
+  std::vector<std::string> uuids;
 };
 
 class Ledger {

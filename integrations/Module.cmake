@@ -1,0 +1,11 @@
+# A library that is loaded into someone else's process: it exports what exports.map names and nothing else.
+function(gpufence_module name source)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE gpufence_core ${ARGN})
+  target_link_options(${name} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  if(NOT GPUFENCE_SANITIZE)
+    target_link_options(${name} PRIVATE LINKER:-z,defs)
+  endif()
+  set_target_properties(${name} PROPERTIES PREFIX "" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  install(TARGETS ${name} LIBRARY DESTINATION lib/gpufence)
+endfunction()

@@ -1,0 +1,10 @@
+find_path(PAM_INCLUDE_DIR security/pam_modutil.h)
+find_library(PAM_LIBRARY pam)
+if(NOT PAM_INCLUDE_DIR OR NOT PAM_LIBRARY)
+  message(STATUS "PAM's headers (libpam0g-dev, pam-devel) were not found: pam_gpufence.so is not built")
+  return()
+endif()
+
+include(../Module.cmake)
+gpufence_module(pam_gpufence pam_gpufence.cpp "${PAM_LIBRARY}")
+target_include_directories(pam_gpufence SYSTEM PRIVATE "${PAM_INCLUDE_DIR}")

@@ -1,0 +1,21 @@
+include(../Module.cmake)
+gpufence_module(libgpufence_slurm library.cpp)
+
+# What a site needs to build the plugin for its own Slurm.
+foreach(file spank_gpufence.c gpufence_slurm.h)
+  configure_file(${file} "${PROJECT_BINARY_DIR}/share/gpufence/slurm/${file}" COPYONLY)
+  install(FILES ${file} DESTINATION share/gpufence/slurm)
+endforeach()
+configure_file(build-slurm-plugin "${PROJECT_BINARY_DIR}/libexec/gpufence/build-slurm-plugin" COPYONLY)
+install(PROGRAMS build-slurm-plugin DESTINATION libexec/gpufence)
+
+find_path(SLURM_INCLUDE_DIR slurm/spank.h)
+if(NOT SLURM_INCLUDE_DIR)
+  message(STATUS "slurm/spank.h was not found: spank_gpufence.so is left to libexec/gpufence/build-slurm-plugin")
+  return()
+endif()
+add_library(spank_gpufence MODULE spank_gpufence.c)
+target_include_directories(spank_gpufence SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
+target_link_libraries(spank_gpufence PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(spank_gpufence PROPERTIES PREFIX "")
+install(TARGETS spank_gpufence LIBRARY DESTINATION lib/gpufence)
