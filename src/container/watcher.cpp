@@ -15,7 +15,7 @@ namespace gpufence::container {
 namespace {
 
 constexpr int kAnswerLimitMs = 120'000;
-constexpr int kJobCheckMs = 15'000;
+constexpr int kNapMs = 5000;
 constexpr int kDaemonRestartMs = 60'000;
 constexpr std::string_view kNotCovered = "not covered";
 
@@ -70,9 +70,49 @@ void let_go_of_descriptors(int kept) {
   }
 }
 
+// Asks the scheduler whether the job is over, for a watcher that its end would not kill.
+class JobPoll {
+ public:
+  JobPoll(Job job, const Process& self) : job_(std::move(job)), self_(self) {}
+
+  // Outside the job's processes, as in salloc's own shell, nothing else tells of its end. Inside, this is
+  // only a second line of defence, and not worth troubling the scheduler for often.
+  void begin() {
+    const std::optional<Job> around = enclosing_job(self_);
+    const bool is_inside = around && (around->scheduler != "slurm" || !around->step.empty());
+    interval_ms_ = is_inside ? 60'000 : kNapMs;
+    was_listed_ = !is_inside && is_listed() == true;
+    next_check_ = monotonic_ms() + interval_ms_;
+  }
+
+  bool has_ended() {
+    if (monotonic_ms() < next_check_) return false;
+    next_check_ = monotonic_ms() + interval_ms_;
+    const std::optional<bool> listed = is_listed();
+    was_listed_ = was_listed_ || listed == true;
+    return was_listed_ && listed == false;
+  }
+
+ private:
+  // None while the scheduler cannot be asked, as when its daemon is being restarted.
+  std::optional<bool> is_listed() const {
+    if (!running_scheduler(self_.environment)) return std::nullopt;
+    const Result<std::vector<Job>> jobs = jobs_on_node(self_);
+    if (!jobs) return std::nullopt;
+    return std::any_of(jobs->begin(), jobs->end(),
+                       [&](const Job& job) { return job.scheduler == job_.scheduler && job.id == job_.id; });
+  }
+
+  Job job_;
+  const Process& self_;
+  int64_t interval_ms_ = 0;
+  int64_t next_check_ = 0;
+  bool was_listed_ = false;
+};
+
 class Watcher {
  public:
-  Watcher(const Watch& watch, const std::optional<WatchedJob>& job, bool client_has_ended)
+  Watcher(const Watch& watch, std::optional<JobPoll>& job, bool client_has_ended)
       : watch_(watch), job_(job), client_has_ended_(client_has_ended) {}
 
   // False where no container was made.
@@ -99,14 +139,14 @@ class Watcher {
   }
 
   void stay_until_stopped() {
-    while (!client_has_ended_) nap(kJobCheckMs);
+    while (!client_has_ended_) nap(kNapMs);
     int64_t last_answer = monotonic_ms();
     while (monotonic_ms() - last_answer < kDaemonRestartMs) {
       const std::optional<bool> runs = is_running();
       if (runs == false) return;
       const Result<pid_t> waiter = spawn(client({"wait", id_}));
       int status = 1;
-      while (waiter && waitpid(*waiter, &status, WNOHANG) == 0) nap(kJobCheckMs);
+      while (waiter && waitpid(*waiter, &status, WNOHANG) == 0) nap(kNapMs);
       if (runs) last_answer = monotonic_ms();
       if (status != 0) sleep(1);
     }
@@ -142,20 +182,12 @@ class Watcher {
     return 0;
   }
 
-  bool job_has_ended() {
-    if (!job_ || monotonic_ms() < next_job_check_) return false;
-    next_job_check_ = monotonic_ms() + kJobCheckMs;
-    const std::optional<bool> is_listed = job_->is_listed();
-    was_listed_ = was_listed_ || is_listed == true;
-    return was_listed_ && is_listed == false;
-  }
-
   // Until a signal comes or the time is up. Stops the container when that is due.
   void nap(int limit_ms) {
     sigset_t awaited;
     sigemptyset(&awaited);
     for (const int number : {SIGTERM, SIGCHLD, client_end_signal()}) sigaddset(&awaited, number);
-    must_stop_ = must_stop_ || job_has_ended();
+    must_stop_ = must_stop_ || (job_ && job_->has_ended());
     if (must_stop_ && !id_.empty()) must_stop_ = !output_of(client({"stop", id_}), kAnswerLimitMs);
     const timespec limit{limit_ms / 1000, limit_ms % 1000 * 1'000'000L};
     const int number = sigtimedwait(&awaited, nullptr, &limit);
@@ -164,17 +196,15 @@ class Watcher {
   }
 
   const Watch& watch_;
-  const std::optional<WatchedJob>& job_;
+  std::optional<JobPoll>& job_;
   std::string id_;
   Pipe shell_;
   bool client_has_ended_;
   bool must_stop_ = false;
-  bool was_listed_ = false;
-  int64_t next_job_check_ = 0;
 };
 
 // `verdict` is closed once the last resort is in place, after kNotCovered if there is none.
-[[noreturn]] void be_watcher(const Watch& watch, const std::optional<WatchedJob>& job, pid_t launcher,
+[[noreturn]] void be_watcher(const Watch& watch, std::optional<JobPoll>& job, pid_t launcher,
                              const std::string& own_folder, Fd verdict) {
   prctl(PR_SET_PDEATHSIG, client_end_signal());
   prctl(PR_SET_NAME, "gpufence-watch");
@@ -207,7 +237,7 @@ Result<std::string> make_private_folder() {
 
 }  // namespace
 
-Result<int> start_watched(Words command, Watch watch, const std::optional<WatchedJob>& job,
+Result<int> start_watched(Words command, Watch watch, const std::optional<Job>& job, const Process& self,
                           void (*warn)(const Error&)) {
   // The watcher would take the container that it names for this one.
   if (!watch.id_file.empty() && !read_file(watch.id_file).value_or("").empty())
@@ -217,6 +247,8 @@ Result<int> start_watched(Words command, Watch watch, const std::optional<Watche
     watch.id_file = own_folder + "/id";
     command.insert(command.begin() + static_cast<long>(watch.options_at), "--cidfile=" + watch.id_file);
   }
+  std::optional<JobPoll> poll;
+  if (job) poll.emplace(*job, self).begin();
   Pipe verdict = TRY(make_pipe());
   sigset_t all;
   sigset_t before;
@@ -226,7 +258,7 @@ Result<int> start_watched(Words command, Watch watch, const std::optional<Watche
   const pid_t watcher = fork();
   if (watcher == 0) {
     static_cast<void>(verdict.out.release());  // it is closed with all the others
-    be_watcher(watch, job, launcher, own_folder, std::move(verdict.in));
+    be_watcher(watch, poll, launcher, own_folder, std::move(verdict.in));
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);
   if (watcher < 0) return fail_errno("cannot start the container's watcher");
@@ -237,7 +269,7 @@ Result<int> start_watched(Words command, Watch watch, const std::optional<Watche
   const int status = wait_for(TRY(spawn(command)));
   kill(watcher, client_end_signal());
   if (read_all(verdict.out.get()).value_or("") == kNotCovered && status == 0) {
-    warn(fail("the container will outlive {} if that is killed outright", describe(job->job))
+    warn(fail("the container will outlive {} if that is killed outright", describe(*job))
              .hint("to end it then, gpufence needs /bin/sh in the image, an init (--init), and no --pid or "
                    "--pod")
              .hint(text("stop it before the job ends: {} stop ID", base_name(watch.client.front()))));

@@ -6,17 +6,10 @@
 
 namespace gpufence::container {
 
-struct WatchedJob {
-  Job job;
-  // Whether the scheduler lists it as running; none where that cannot be told. For a launch that the end of
-  // the job does not kill, as in salloc's own shell.
-  std::function<std::optional<bool>()> is_listed;
-};
-
 // Leaves a watcher behind and replaces this process with `command`. Only for a detached container in a job
 // does it return instead, with the command's exit status, once the job's end is sure to end the container;
 // `warn` is called where that cannot be made sure.
-Result<int> start_watched(Words command, Watch watch, const std::optional<WatchedJob>& job,
+Result<int> start_watched(Words command, Watch watch, const std::optional<Job>& job, const Process& self,
                           void (*warn)(const Error&));
 
 }  // namespace gpufence::container

@@ -63,18 +63,6 @@ Result<int> print_line(const Words& command) {
   return 0;
 }
 
-std::optional<container::WatchedJob> watched_job(const Launch& launch) {
-  if (!launch.grant.job) return std::nullopt;
-  const auto is_listed = [&launch]() -> std::optional<bool> {
-    const Result<std::vector<Job>> jobs = jobs_on_node(launch.self);
-    if (!jobs) return std::nullopt;
-    return std::any_of(jobs->begin(), jobs->end(), [&](const Job& job) {
-      return job.scheduler == launch.grant.job->scheduler && job.id == launch.grant.job->id;
-    });
-  };
-  return container::WatchedJob{*launch.grant.job, is_listed};
-}
-
 Result<int> run(const Arguments& arguments) {
   const bool is_dry_run = arguments.has("dry-run");
   const container::Host host = container::this_host();
@@ -100,7 +88,7 @@ Result<int> run(const Arguments& arguments) {
   if (is_dry_run) return print_line(TRY(as_one_command(start, launch, arguments, fence)));
   TRY(change_environment(start.variables));
   if (!start.watch) return execute(start.command);
-  return start_watched(start.command, *start.watch, watched_job(launch), report);
+  return start_watched(start.command, *start.watch, grant.job, launch.self, report);
 }
 
 }  // namespace
