@@ -14,3 +14,12 @@ target_include_directories(gpufence PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(gpufence PRIVATE GPUFENCE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpufence PRIVATE gpufence_core)
 install(TARGETS gpufence RUNTIME DESTINATION bin)
+
+# src/X/NAME.py becomes the string literal "X/NAME.py.inc", so that the program needs no file beside it.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
+foreach(script IN LISTS scripts)
+  file(READ "${script}" content)
+  file(CONFIGURE OUTPUT "${script}.inc" CONTENT "R\"python(@content@)python\"\n" @ONLY)
+endforeach()
+set_property(SOURCE ray/node.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")

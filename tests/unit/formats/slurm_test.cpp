@@ -121,11 +121,11 @@ std::string order_from_slurmd(const std::string& gres, const std::string& gres_c
              text("ClusterName=test\nSlurmctldHost=localhost\nSlurmdSpoolDir={0}\nSlurmdLogFile={0}/log\n"
                   "GresTypes=gpu\nSelectType=select/cons_tres\nNodeName=n[1-3] Gres={1}\n",
                   tree.root(), gres));
-  const std::string output = must(output_of({"unshare", "-mn", "sh", "-c",
-                                             "mount -t tmpfs none /sys/fs/cgroup && mount -t tmpfs none /run "
-                                             "&& SLURM_CONF=$0 /usr/sbin/slurmd -G -N n2 2>&1",
-                                             tree.path("slurm.conf")},
-                                            120000));
+  const char* script =
+      "mount -t tmpfs none /sys/fs/cgroup && mount -t tmpfs none /run "
+      "&& SLURM_CONF=$0 /usr/sbin/slurmd -G -N n2 2>&1";
+  const std::string output =
+      must(output_of({"unshare", "-mn", "sh", "-c", script, tree.path("slurm.conf")}, 120000));
   std::vector<std::string> files;
   for (const std::string_view word : words(output)) {
     for (const std::string& file : must(expand_hostlist(after_prefix(word, "File=").value_or(""), 9)))

@@ -1,0 +1,93 @@
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "cli/choice.h"
+#include "cli/output.h"
+#include "grant/scope.h"
+#include "ray/cluster.h"
+#include "ray/node.h"
+#include "ray/routes.h"
+
+namespace gpufence::cli {
+namespace {
+
+constexpr int64_t kStartLimitS = 120;
+
+ray::Words as_given(const Arguments& arguments, std::initializer_list<const char*> names) {
+  ray::Words words;
+  for (const char* name : names) {
+    if (const auto value = arguments.value(name)) words.push_back(text("--{}={}", name, *value));
+  }
+  return words;
+}
+
+// Before the wait for GPUs and the cluster. What an image holds cannot be known yet.
+Result<void> require_program(const std::string& name, const std::string& path) {
+  if (has_text(name, "/") ? exists(name) : find_program(name, path).has_value()) return {};
+  return fail("{}: command not found", name).with_exit_status(127);
+}
+
+Result<ray::Settings> settings_of(const Arguments& arguments) {
+  ray::Settings settings{.python = ray::python_for(arguments.operands),
+                         .options = arguments.values("ray-option")};
+  TRY(ray::check_options(settings.options));
+  const Environment environment = Environment::current();
+  TRY(ray::folder_parent(environment));
+  const std::string path = environment.get("PATH").value_or("/usr/bin:/bin");
+  const std::optional<std::string> image = arguments.value("image");
+  if (!image) {
+    TRY(require_program(arguments.operands.front(), path));
+    return settings;
+  }
+  if (!has_text(*image, "://") && !exists(*image)) return fail_errno("cannot find the image '{}'", *image);
+  settings.image = image->starts_with('-') ? "./" + *image : *image;
+  settings.runtime =
+      !find_program("apptainer", path) && find_program("singularity", path) ? "singularity" : "apptainer";
+  return settings;
+}
+
+Result<int64_t> start_limit_of(const Arguments& arguments) {
+  const std::optional<std::string> given = arguments.value("start-timeout");
+  if (!given) return kStartLimitS;
+  const std::optional<int> seconds = parse_number<int>(*given);
+  if (seconds.value_or(0) <= 0) return fail("--start-timeout takes a number of seconds, not '{}'", *given);
+  return int64_t{*seconds};
+}
+
+Result<int> run(const Arguments& arguments) {
+  if (arguments.operands == ray::Words{ray::kSupervisorOperand}) {
+    const Launch launch = TRY(prepare_launch(arguments));
+    return ray::supervise_node(launch, as_given(arguments, {"job"}));
+  }
+  ray::ClusterPlan plan{.command = arguments.operands};
+  plan.settings = TRY(settings_of(arguments));
+  plan.start_limit_s = TRY(start_limit_of(arguments));
+  // On a login node this fails, and the job's own nodes decide.
+  const Result<Launch> here = prepare_launch(arguments);
+  plan.routes = TRY(ray::find_routes(here, arguments.value("job"), as_given(arguments, {"gpu-ids", "gpus"})));
+  if (here) TRY(change_environment({scope_variable(here->node, here->grant)}));
+  return ray::run_cluster(plan, report);
+}
+
+}  // namespace
+
+const Command& ray_command() {
+  static const Command kCommand{
+      "ray",
+      Purpose::launch,
+      "Run a command with a Ray cluster of its own",
+      "[--] COMMAND...",
+      with_choice({{"image", 0, "FILE", "run Ray and the command in this Apptainer or Singularity image"},
+                   {"ray-option", 0, "OPTION",
+                    "pass this to 'ray start', as in --ray-option=--num-cpus=4; repeatable"},
+                   {"start-timeout", 0, "SECONDS", "how long the nodes have to join (default: 120)"}}),
+      "In a Slurm job the cluster has every node of the job, and a choice of GPUs applies to each; "
+      "elsewhere\n"
+      "it has this machine. The command gets RAY_ADDRESS, so ray.init() connects. When it ends, so does the\n"
+      "cluster. The exit status is the command's, or 75 (the GPUs are busy), 125 (gpufence or a node\n"
+      "failed), 126 (cannot execute) or 127 (not found).",
+      run};
+  return kCommand;
+}
+
+}  // namespace gpufence::cli
