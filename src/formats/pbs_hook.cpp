@@ -79,7 +79,8 @@ std::optional<Fault> parse(std::string_view content, PbsHookConfig& config) {
   }
   for (const JsonText& element : allow.elements()) {
     const Json entry = Json::parse(element.content).value_or({});
-    const std::string written = has_text(element.content, "\n") ? entry.one_line() : std::string(element.content);
+    const std::string written =
+        has_text(element.content, "\n") ? entry.one_line() : std::string(element.content);
     config.allow.push_back({element.line, written, parse_rule(entry)});
   }
   return std::nullopt;

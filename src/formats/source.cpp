@@ -143,7 +143,8 @@ std::optional<Fault> Sources::read(const std::string& path, const Place& include
   const std::string_view body = without_bom(*content);
   // JSON alone does not care about lines. Elsewhere a comment at the top would hide the whole file.
   if (!has_text(body, "\n") && has_text(trim(body), "\r") && !trim(body).starts_with('{')) {
-    return Fault{{path, 1}, "the lines end with a carriage return alone, so the file is read as one line",
+    return Fault{{path, 1},
+                 "the lines end with a carriage return alone, so the file is read as one line",
                  "save it with Unix line ends"};
   }
   files_.push_back({path, body.size() != content->size()});
