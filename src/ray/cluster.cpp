@@ -36,6 +36,7 @@ struct Member {
   Words log;
   Stage stage = Stage::launched;
   size_t gpus = 0;
+  std::string choice;  // names the GPUs that it was given
 };
 using Stage = Member::Stage;
 
@@ -117,6 +118,7 @@ class Cluster {
     if (kind == "started") {
       sender.stage = std::max(sender.stage, Stage::started);
       sender.gpus = event["gpus"].integer().value_or(0);
+      sender.choice = event["choice"].string().value_or("");
       folder_ = event["folder"].string().value_or("");
     } else if (kind == "listening") {
       address_ = event["address"].string().value_or("");
@@ -140,7 +142,9 @@ class Cluster {
 
   Result<int> run_command() {
     const Route& route = plan_.routes.command;
-    Spawn spawn{joined(route.step, fenced(program_, route.choice, plan_.settings, folder_, plan_.command))};
+    // Asked again, --gpus would wait for other GPUs than the head's.
+    const Words choice = route.step.empty() ? route.choice : Words{members_.front().choice};
+    Spawn spawn{joined(route.step, fenced(program_, choice, plan_.settings, folder_, plan_.command))};
     if (!route.step.empty()) spawn.variables = without_step_options(Environment::current());
     spawn.variables.push_back({"RAY_ADDRESS", address_});
     // srun must live to end its step.

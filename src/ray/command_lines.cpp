@@ -90,6 +90,10 @@ std::vector<VariableChange> without_step_options(const Environment& inherited) {
   return changes;
 }
 
+std::string choice_of(const Words& gpu_ids) {
+  return "--gpu-ids=" + (gpu_ids.empty() ? "none" : join(gpu_ids, ","));
+}
+
 Words fenced(const std::string& program, const Words& choice, const Settings& settings,
              const std::string& folder, const Words& words) {
   Words line = joined({program, settings.image.empty() ? "run" : "container"}, choice);

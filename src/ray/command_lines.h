@@ -26,6 +26,8 @@ Words step_on(const SlurmNode& node, const std::string& job_id);
 // Drops what srun would take for options: they describe the whole job, or the caller's own step.
 std::vector<VariableChange> without_step_options(const Environment& inherited);
 
+// The option that names exactly these GPUs.
+std::string choice_of(const Words& gpu_ids);
 // `words` under `program` (gpufence) with that `choice` of GPUs, and in the image if there is one.
 Words fenced(const std::string& program, const Words& choice, const Settings& settings,
              const std::string& folder, const Words& words);

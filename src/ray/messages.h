@@ -3,7 +3,7 @@
 // The launcher writes one Order to the supervisor's standard input, and closes that to stop the node, which
 // therefore also stops when the launcher is killed. Events come back, one a line:
 //
-//   started    gpus, folder                from each supervisor, as it starts Ray
+//   started    gpus, choice, folder        from each supervisor, as it starts Ray
 //   listening  address                     from the head's start_node.py, like the rest
 //   joined     node
 //   checked    node, gpus, closed, library what a worker on that node found

@@ -143,9 +143,12 @@ class Supervisor {
                 std::to_string(order.is_head() ? order.cluster_size : 0)},
                start_arguments(order, facts));
     const std::string program = TRY(own_program());
-    TRY(write_all(
-        STDOUT_FILENO,
-        event_line(Json::object().set("event", "started").set("gpus", facts.gpus).set("folder", folder))));
+    TRY(write_all(STDOUT_FILENO,
+                  event_line(Json::object()
+                                 .set("event", "started")
+                                 .set("gpus", facts.gpus)
+                                 .set("choice", choice_of(launch_.node.ids_of(launch_.grant.gpus)))
+                                 .set("folder", folder))));
     // Workers leave Ray's process group and outlive their parents; this way they still come to us.
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return fail_errno("cannot adopt Ray's processes");
     return children_.start(

@@ -31,7 +31,7 @@ Result<std::vector<SlurmNode>> nodes_of(const Job& job, const Environment& envir
 // A step has the job's GPUs, whatever fence its srun was started in, and may number them differently.
 Words same_gpus(const Launch& here, const Words& choice) {
   if (choice.empty() && (!here.grant.from_enclosing_run || here.grant.gpus.empty())) return {};
-  return {"--gpu-ids=" + (here.grant.gpus.empty() ? "none" : join(here.node.ids_of(here.grant.gpus), ","))};
+  return {choice_of(here.node.ids_of(here.grant.gpus))};
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "base/duration.h"
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -10,8 +11,6 @@
 
 namespace gpufence::cli {
 namespace {
-
-constexpr int64_t kStartLimitS = 120;
 
 ray::Words as_given(const Arguments& arguments, std::initializer_list<const char*> names) {
   ray::Words words;
@@ -47,11 +46,10 @@ Result<ray::Settings> settings_of(const Arguments& arguments) {
 }
 
 Result<int64_t> start_limit_of(const Arguments& arguments) {
-  const std::optional<std::string> given = arguments.value("start-timeout");
-  if (!given) return kStartLimitS;
-  const std::optional<int> seconds = parse_number<int>(*given);
-  if (seconds.value_or(0) <= 0) return fail("--start-timeout takes a number of seconds, not '{}'", *given);
-  return int64_t{*seconds};
+  Result<int64_t> limit = parse_duration(arguments.value("start-timeout").value_or("2m"));
+  if (!limit) return limit.take_error().context("--start-timeout");
+  if (*limit < 1000) return fail("--start-timeout must be a second or more");
+  return *limit / 1000;
 }
 
 Result<int> run(const Arguments& arguments) {
@@ -64,7 +62,10 @@ Result<int> run(const Arguments& arguments) {
   plan.start_limit_s = TRY(start_limit_of(arguments));
   // On a login node this fails, and the job's own nodes decide.
   const Result<Launch> here = prepare_launch(arguments);
-  plan.routes = TRY(ray::find_routes(here, arguments.value("job"), as_given(arguments, {"gpu-ids", "gpus"})));
+  if (!here && here.error().exit_status != 0) return here.error();
+  ray::Words choice = as_given(arguments, {"gpu-ids", "gpus"});
+  if (!choice.empty()) choice = ray::joined(choice, as_given(arguments, {"wait"}));
+  plan.routes = TRY(ray::find_routes(here, arguments.value("job"), choice));
   if (here) TRY(change_environment({scope_variable(here->node, here->grant)}));
   return ray::run_cluster(plan, report);
 }
@@ -80,7 +81,7 @@ const Command& ray_command() {
       with_choice({{"image", 0, "FILE", "run Ray and the command in this Apptainer or Singularity image"},
                    {"ray-option", 0, "OPTION",
                     "pass this to 'ray start', as in --ray-option=--num-cpus=4; repeatable"},
-                   {"start-timeout", 0, "SECONDS", "how long the nodes have to join (default: 120)"}}),
+                   {"start-timeout", 0, "DURATION", "how long the nodes have to join (default: 2m)"}}),
       "In a Slurm job the cluster has every node of the job, and a choice of GPUs applies to each; "
       "elsewhere\n"
       "it has this machine. The command gets RAY_ADDRESS, so ray.init() connects. When it ends, so does the\n"
