@@ -65,7 +65,7 @@ Result<std::vector<SlurmNode>> parse_allocation(std::string_view details, const 
   return nodes;
 }
 
-Words step_on(const SlurmNode& node, const std::string& job_id) {
+Words step_on(const SlurmNode& node, const std::vector<SlurmNode>& all, const std::string& job_id) {
   Words step{"srun",      "--jobid=" + job_id, "--nodelist=" + node.name,
              "--nodes=1", "--ntasks=1",        "--overlap",
              "--whole",   "--mpi=none",        "--export=ALL",
@@ -73,6 +73,12 @@ Words step_on(const SlurmNode& node, const std::string& job_id) {
   // Left to itself, a step asks for what the job did: the GPUs of every node, or of one task. Slurm refuses
   // --gres where the nodes have unequal shares, and a type where the job named none.
   if (node.gpus > 0) step.push_back(text("--gpus={}", node.gpus));
+  // Slurm 22.05 refuses a step that another node of the job could not run, unless that node is excluded.
+  Words smaller;
+  for (const SlurmNode& other : all) {
+    if (other.gpus < node.gpus) smaller.push_back(other.name);
+  }
+  if (!smaller.empty()) step.push_back("--exclude=" + join(smaller, ","));
   return step;
 }
 

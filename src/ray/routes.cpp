@@ -55,7 +55,8 @@ Result<Routes> find_routes(const Result<Launch>& here, const std::optional<std::
   if (own != nodes.end()) std::rotate(nodes.begin(), own, own + 1);
 
   Routes routes;
-  for (const SlurmNode& node : nodes) routes.nodes.push_back({node.name, step_on(node, job->id), choice});
+  for (const SlurmNode& node : nodes)
+    routes.nodes.push_back({node.name, step_on(node, nodes, job->id), choice});
   if (is_on_head) {
     routes.nodes.front().choice = same_gpus(*here, choice);
     routes.command = {nodes.front().name, {}, direct_choice};

@@ -40,9 +40,10 @@ TEST(Allocation, GivesEachNodeOfThisJobItsOwnShare) {
 }
 
 TEST(Step, AsksForTheWholeShareBesideOtherSteps) {
-  EXPECT_THAT(step_on({"n1", 3}, "7"),
-              IsSupersetOf({"--jobid=7", "--nodelist=n1", "--overlap", "--whole", "--gpus=3"}));
-  EXPECT_THAT(step_on({"n1", 0}, "7"), Not(Contains(HasSubstr("gpus"))));
+  const std::vector<SlurmNode> all{{"n0", 0}, {"n1", 3}, {"n2", 3}};
+  EXPECT_THAT(step_on(all[1], all, "7"), IsSupersetOf({"--jobid=7", "--nodelist=n1", "--overlap", "--whole",
+                                                       "--gpus=3", "--exclude=n0"}));
+  EXPECT_THAT(step_on(all[0], all, "7"), Not(Contains(::testing::ContainsRegex("gpus|exclude"))));
 }
 
 TEST(Step, InheritsNoOptionFromTheJobOrTheCallersStep) {
