@@ -112,6 +112,8 @@ class Supervisor {
     const std::optional<int> own_end = ray ? children_.status_of(*ray) : std::nullopt;
     const bool wants_log = own_end || has_text(input_, kAskForLog);
     const std::string log = wants_log ? collect_log(output.get(), folder) : "";
+    // At the end of a job Slurm signals srun too, which then kills this process at any moment.
+    if (was_signalled_) remove_folder(folder);
     if (ray) {
       children_.send(*ray, SIGTERM);
       children_.await(*ray, kGraceMs);
@@ -128,7 +130,8 @@ class Supervisor {
   // Waits for something to happen. False when it is time to stop.
   bool listen() {
     std::vector<pollfd> input{{STDIN_FILENO, POLLIN, 0}};
-    if (!children_.wait(input, -1).empty()) return false;
+    was_signalled_ = !children_.wait(input, -1).empty();
+    if (was_signalled_) return false;
     return input[0].revents == 0 || read_more(STDIN_FILENO, input_);
   }
 
@@ -165,6 +168,7 @@ class Supervisor {
   const Launch& launch_;
   Children children_;
   std::string input_;
+  bool was_signalled_ = false;
 };
 
 }  // namespace
