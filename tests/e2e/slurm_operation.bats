@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Running a cluster with the Slurm plugin: modes, faults, restarts and upgrades.
+# Running a cluster with the Slurm plugin: modes, faults, restarts and upgrades. The guest runs this file too.
 # shellcheck disable=SC2016,SC2154 # commands in quotes are for the job's shell; `try` sets output
 load lib/common
 load lib/node
@@ -151,7 +151,7 @@ upgrade() {
   grep -q 'gpufence: jobs are NOT fenced: spank_gpufence.so was built for Slurm 21.08' "$LAB/log/slurmd-gpunode.log"
   as user1 sbatch --quiet --hold --wrap true
   JOB=$(allocate user1 --gres=gpu:1)
-  assert_equal "$(reports 2>&1)" "$(unfenced)"
+  assert_equal "$(reports)" "$(unfenced)"
 
   mkdir old/sbin && ln -s "$(command -v slurmd)" old/sbin
   try "$builder" "$PWD/old"
@@ -169,7 +169,7 @@ upgrade() {
 
   rm -r "$PREFIX"
   restart_slurmd
-  assert_equal "$(reports 2>&1)" "$(unfenced)"
+  assert_equal "$(reports)" "$(unfenced)"
   node_is_in_service
 }
 @test "a stale plugin is noticed and stops nothing; one command rebuilds it, and older jobs keep their GPUs" {

@@ -52,7 +52,7 @@ constrained_tasks() {
   graphics=$(gpu_nodes 2 3 | sed 's/ nvidia.*//')
   assert_equal "$(each_task -n 2 --gpus-per-task=1)" \
     "0 $graphics nvidia0 [0] $(gpu_uuid 2)"$'\n'"1 $graphics nvidia1 [0] $(gpu_uuid 3)"
-  assert_healthy step -n 2 --gpus-per-task=1 gpufence doctor
+  assert_healthy step -n 1 --gpus-per-task=2 gpufence doctor
   assert_equal "$(as user2 srun --quiet -n 12 --gres=gpu:1 sh -c "$REPORT" | uniq -c | xargs)" "12 $(fenced_to 0)"
 
   try shell_in_job "-n 1 gpufence-probe"

@@ -136,6 +136,7 @@ older_job() {
   job=$(hold_job user1 --gres=gpu:1 --job-name=train)
   assert_equal "$(HOST=gpunode login user1)" "$(unfenced)"
   without=$(descriptors_during_login)
+  [[ $without == *socket* ]]
   set_up_gpufence
   assert_equal "$(descriptors_during_login)" "$without"
   assert_equal "$(HOST=gpunode login user1)" "$(fenced_to 2)"

@@ -49,13 +49,15 @@ run_job() {
   return "$status"
 }
 
-# Passes TAP through and adds the totals. Tests that were planned but never reported count as failed.
+# Passes TAP through and adds the totals. Tests that were planned but never reported count as failed, and so
+# do those that lacked a package: the guest's root is made from our own lists.
 count_results() {
   local line planned=0 passed=0 failed=0 skipped=0
   while IFS= read -r line || [ -n "$line" ]; do
     printf '%s\n' "$line"
     case $line in
       1..[0-9]*) planned=${line#1..} ;;
+      'ok '*' # skip missing package'*) failed=$((failed + 1)) ;;
       'ok '*' # skip'*) skipped=$((skipped + 1)) ;;
       'ok '*) passed=$((passed + 1)) ;;
       'not ok '*) failed=$((failed + 1)) ;;
@@ -63,4 +65,5 @@ count_results() {
   done
   ((planned <= passed + failed + skipped)) || failed=$((planned - passed - skipped))
   echo "$passed passed, $failed failed, $skipped skipped"
+  ((failed == 0))
 }
