@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The Slurm plugin: steps, tasks and kinds of GPU. The guest runs this file too.
-# shellcheck disable=SC2016,SC2154 # commands in quotes are for the job's shell; `try` sets output
+# shellcheck disable=SC2016,SC2153,SC2154,SC2030,SC2031,SC2317 # quoted commands and most functions run on the node
 load lib/common
 load lib/node
 load lib/slurm
@@ -43,6 +43,7 @@ steps_and_tasks() {
 }
 
 make_nic() { mknod -m 666 /dev/nic0 c 240 0; }
+has_one_job() { [ "$(squeue -h | wc -l)" = 1 ]; }
 constrained_tasks() {
   JOB=$(allocate user1 -n 2 --gpus-per-task=1)
   assert_equal "$(step -n 1 gpufence-probe /dev/nic0 /dev/fuse)" fuse
@@ -52,7 +53,8 @@ constrained_tasks() {
   graphics=$(gpu_nodes 2 3 | sed 's/ nvidia.*//')
   assert_equal "$(each_task -n 2 --gpus-per-task=1)" \
     "0 $graphics nvidia0 [0] $(gpu_uuid 2)"$'\n'"1 $graphics nvidia1 [0] $(gpu_uuid 3)"
-  assert_healthy step -n 1 --gpus-per-task=2 gpufence doctor
+  assert_healthy as user2 srun --quiet --gres=gpu:1 gpufence doctor
+  await has_one_job
   assert_equal "$(as user2 srun --quiet -n 12 --gres=gpu:1 sh -c "$REPORT" | uniq -c | xargs)" "12 $(fenced_to 0)"
 
   try shell_in_job "-n 1 gpufence-probe"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # ssh logins to a Slurm node, through a real sshd. The guest runs this file too.
-# shellcheck disable=SC2016,SC2154 # commands in quotes are for the login's shell; `try` sets output
+# shellcheck disable=SC2016,SC2153,SC2154,SC2030,SC2031,SC2317 # quoted commands and most functions run on the node
 load lib/common
 load lib/node
 load lib/slurm

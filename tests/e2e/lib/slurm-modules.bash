@@ -55,7 +55,7 @@ set_up_ssh() { "$PREFIX/bin/gpufence" setup ssh >>/etc/pam.d/sshd; }
 set_up_gpufence() {
   "$PREFIX/bin/gpufence" setup slurm >/etc/slurm/plugstack.conf
   [ ! -e "$LAB/host_key" ] || set_up_ssh
-  restart_slurmd
+  restart_slurmd gpunode
 }
 
 stop_daemon() {
@@ -65,12 +65,16 @@ stop_daemon() {
   await has_ended "$pid"
 }
 
+# restart_slurmd [NODE]
 restart_slurmd() {
-  stop_daemon /run/slurmd-gpunode.pid
-  start_slurmd gpunode >/dev/null 2>&1
-  await slurmd_answers
+  local node=${1:-gpunode} starts
+  starts=$(slurmd_starts "$node")
+  stop_daemon "/run/slurmd-$node.pid"
+  start_slurmd "$node" &>/dev/null
+  await has_started_again "$node" "$starts"
 }
-slurmd_answers() { scontrol show slurmd &>/dev/null; }
+slurmd_starts() { grep -c 'slurmd started on' "$LAB/log/slurmd-$1.log"; }
+has_started_again() { (($(slurmd_starts "$1") > $2)); }
 
 set_config() { printf '%s\n' "$@" >/etc/gpufence/config.toml; }
 
