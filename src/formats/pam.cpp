@@ -82,7 +82,8 @@ class Reader {
       fault = include(name, place, type);
       in_skippable_substack_ = outer;
     } else {
-      stack_.modules.push_back({place, type, std::string(base_name(name)), can_be_skipped});
+      stack_.modules.push_back(
+          {place, type, std::string(base_name(name)), can_be_skipped, std::string(name)});
     }
     jumps_[type] = jump;
     return fault;

@@ -14,6 +14,7 @@ struct PamModule {
   std::string type;             // "auth", "account", "password" or "session"
   std::string name;             // without its folder: "pam_systemd.so"
   bool can_be_skipped = false;  // an earlier line can jump over it, as with [default=1]
+  std::string path;             // as written
 };
 
 struct PamStack {

@@ -37,7 +37,8 @@ std::optional<Fault> read_into(Plugstack& stack, const std::string& path, const 
       const std::vector<std::string_view> parts = words(line.substr(0, line.find('#')));
       if (parts.size() < 2) continue;
       if (parts[0] == "required" || parts[0] == "optional") {
-        stack.plugins.push_back({place, std::string(base_name(parts[1])), parts[0] == "required"});
+        stack.plugins.push_back(
+            {place, std::string(base_name(parts[1])), parts[0] == "required", std::string(parts[1])});
       }
       if (parts[0] != "include") continue;
       for (const std::string& file : matching_files(parts[1], folder_of(path), sources)) {

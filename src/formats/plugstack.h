@@ -13,6 +13,7 @@ struct SpankPlugin {
   Place place;
   std::string name;  // without its folder: "spank_gpufence.so"
   bool required = false;
+  std::string path;  // as written
 };
 
 struct Plugstack {
