@@ -104,6 +104,7 @@ Outcome graphics_open(const Case& seen) {
   for (const GpuRef& ref : seen.node.whole_gpus()) {
     const std::vector<DeviceNode>& nodes = seen.node[ref.gpu].nodes;
     if (nodes.empty() || !common_gpus({ref}, seen.owned).empty()) continue;
+    if (!common_gpus({ref}, seen.recorded).empty()) continue;  // another task's, which Slurm alone closes
     const Verdict compute = seen.verdict(nodes.front().path);
     // Where nothing was granted, an absent node may only be waiting for its first use.
     if (compute != Verdict::denied_by_cgroup && (compute != Verdict::absent || !seen.grant)) continue;

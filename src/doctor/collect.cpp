@@ -140,9 +140,10 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
                                    : "it is in another cgroup, so run doctor inside its job, or as root"));
   }
   collect_ways_out(root, facts);
-  collect_grant(facts);
   if (with_libraries && facts.knows_variables)
     facts.libraries = find_libraries(root, facts.process.environment);
+  TRY(target.distrust_container_root());
+  collect_grant(facts);
   return facts;
 }
 

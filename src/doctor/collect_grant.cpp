@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "doctor/collect.h"
 #include "grant/scope.h"
+#include "grant/slurm_ledger.h"
 #include "node/gpu_ids.h"
 #include "node/nvml.h"
 #include "pipeline/pipeline.h"
@@ -27,6 +28,15 @@ void learn_instance_uuids(Node& node, const Refs& given, std::string_view names)
   }
 }
 
+void read_slurm_record(Facts& facts) {
+  if (!facts.job || facts.job->scheduler != "slurm") return;
+  const std::optional<Hold> hold =
+      find_slurm_hold(facts.job->id, facts.process.uid, facts.process.environment).value_or(std::nullopt);
+  if (!hold) return;
+  recall_uuids(facts.node, *hold);
+  facts.recorded = gpus_in_hold(facts.node, *hold).value_or({});
+}
+
 // A container with a host name of its own keeps only the public variable.
 std::optional<Grant> given_by_gpufence(Facts& facts) {
   const std::optional<std::string> names = facts.variable("GPUFENCE_GPUS");
@@ -36,7 +46,7 @@ std::optional<Grant> given_by_gpufence(Facts& facts) {
     learn_instance_uuids(facts.node, (*scope)->gpus, names.value_or(""));
     return scope.take();
   }
-  if (!names || (facts.job && facts.process.environment.has(kScopeVariable) && facts.container.empty()))
+  if (!names || (facts.job && facts.container.empty()))
     return std::nullopt;  // inherited from the shell that submitted the job
   Result<Refs> gpus = parse_gpu_ids(facts.node, names->empty() ? "none" : *names);
   return gpus ? std::optional(Grant{facts.job, gpus.take(), "GPUFENCE_GPUS"}) : std::nullopt;
@@ -57,7 +67,7 @@ Refs whole_job(const Facts& facts, const Refs& step) {
 // The tasks of a Slurm step share one fence, so with no word on the job, more open GPUs prove nothing.
 Refs owned_without_the_job(Facts& facts, const Refs& given) {
   Refs open = reachable_gpus(facts.node);
-  if (!facts.job || facts.job->step.empty() || facts.variable("GPUFENCE_FENCE") == "env" ||
+  if (!facts.job || facts.job->scheduler != "slurm" || facts.variable("GPUFENCE_FENCE") == "env" ||
       covers(facts.node, given, open)) {
     return given;
   }
@@ -65,11 +75,13 @@ Refs owned_without_the_job(Facts& facts, const Refs& given) {
   return open;
 }
 
-// Its variables name a step, while others of that job are in a cgroup of Slurm's and it is not. From inside
-// a cgroup namespace, the paths of others start with "/..", and its own tells nothing.
+// Its variables name a job, while others of that job are in the job's cgroup and it is not. From inside a
+// cgroup namespace, the paths of others start with "/..", and its own tells nothing.
 bool has_left_its_job(const Process& process, const Job& job) {
   const auto& own = process.cgroups.all;
-  if (job.step.empty() || std::any_of(own.begin(), own.end(), is_in_slurm_tree)) return false;
+  if (job.scheduler == "slurm" && job.step.empty()) return false;  // salloc's own shell was never inside
+  if (std::any_of(own.begin(), own.end(), is_in_slurm_tree) || enclosing_job({.cgroups = process.cgroups}))
+    return false;
   for (const pid_t pid : list_processes().value_or({})) {
     const std::string cgroups = read_file(text("/proc/{}/cgroup", pid)).value_or("");
     const std::optional<Job> other = enclosing_job({.cgroups = parse_cgroup_paths(cgroups)});
@@ -79,10 +91,17 @@ bool has_left_its_job(const Process& process, const Job& job) {
   return false;
 }
 
+// As opposed to an assignment that could not be read.
+bool tells_of_a_lost_gpu(const Error& error) {
+  return has_text(error.message, "no GPU here matches") || has_text(error.message, "no longer exists") ||
+         has_text(error.message, "not a GPU that the driver describes");
+}
+
 }  // namespace
 
 void collect_grant(Facts& facts) {
   facts.job = enclosing_job(facts.process);
+  read_slurm_record(facts);
   const std::optional<Grant> given = given_by_gpufence(facts);
   Result<std::optional<Grant>> found = find_job_grant(facts.node, facts.process, std::nullopt);
   if (found && *found) {
@@ -91,6 +110,8 @@ void collect_grant(Facts& facts) {
   }
   if (facts.job && has_left_its_job(facts.process, *facts.job)) facts.jobs_outside_of = {*facts.job};
   if (!facts.job && facts.grant && facts.grant->job) facts.jobs_outside_of = {*facts.grant->job};
+  if (!facts.job && !found) facts.jobs_outside_of = jobs_on_node(facts.process).value_or({});
+  if (facts.job) facts.job = with_id(*facts.job, facts.process);
 
   // A process can narrow its grant on its own word, but not widen it.
   if (given && (!facts.grant || covers(facts.node, facts.owned, given->gpus))) {
@@ -98,9 +119,8 @@ void collect_grant(Facts& facts) {
     facts.grant = given;
     facts.granted_by_gpufence = true;
   }
-  if (found || facts.grant) return;
-  if (facts.job && found.error().code == ENOENT && has_text(found.error().message, "matches") &&
-      !lacks_uuids(facts.node)) {
+  if (found || facts.grant || facts.jobs_outside_of.size() > 1) return;
+  if (facts.job && tells_of_a_lost_gpu(found.error()) && !lacks_uuids(facts.node)) {
     facts.lost_gpu = found.error().message;
   } else {
     facts.unchecked.push_back("which GPUs it was given: " + found.error().message);

@@ -34,18 +34,12 @@ bool is_driver_version(std::string_view word) {
   return parts.size() > 1 && parts[0].size() >= 3 && std::all_of(parts.begin(), parts.end(), is_number);
 }
 
-// Apptainer binds the one file under each of its names, so there the link that shows the version is gone.
-std::string version_of(const Root& root, const std::string& name, const std::string& file,
-                       const struct stat& status) {
-  const std::string stem = name.substr(0, name.rfind('.') + 1);
-  const std::string_view folder = parent_path(file);
-  for (const std::string& other : root.names(folder)) {
-    const auto version = after_prefix(other, stem);
-    if (!version || !is_driver_version(*version)) continue;
-    const auto twin = root.status(text("{}/{}", folder, other));
-    if (twin && twin->st_dev == status.st_dev && twin->st_ino == status.st_ino) return std::string(*version);
-  }
-  return "";
+// From a name such as libcuda.so.580.65.06, which Apptainer mounts on libcuda.so.1.
+std::string version_of(const Root& root, const std::string& file) {
+  const std::string_view name = root.original_name(file);
+  const size_t suffix = name.find(".so.");
+  const std::string_view version = suffix == std::string_view::npos ? "" : name.substr(suffix + 4);
+  return std::string(is_driver_version(version) ? version : "");
 }
 
 // A library that does anything must open the driver's nodes, or load another that does.
@@ -57,7 +51,7 @@ bool is_stub(const Root& root, const Library& library) {
 }
 
 // None where the loader would go on to the next place.
-std::optional<Library> library_at(const Root& root, const std::string& path, const std::string& name) {
+std::optional<Library> library_at(const Root& root, const std::string& path) {
   const std::optional<std::string> file = root.resolve(path);
   const auto status = root.status(path);
   if (!file || !status) return std::nullopt;
@@ -72,7 +66,7 @@ std::optional<Library> library_at(const Root& root, const std::string& path, con
         header.e_machine != __ehdr_start.e_machine)
       return std::nullopt;
     library.state = Library::State::usable;
-    library.version = version_of(root, name, *file, *status);
+    library.version = version_of(root, *file);
   }
   library.size = status->st_size;
   if (is_stub(root, library)) library.state = Library::State::stub;
@@ -141,7 +135,7 @@ Library find_library(const Root& root, const Environment& environment, const std
   std::replace(search_path.begin(), search_path.end(), ';', ':');
   for (const std::string_view entry : split(search_path, ':')) {
     if (search_path.empty()) break;
-    if (auto library = library_at(root, text("{}/{}", entry.empty() ? "." : entry, name), name)) {
+    if (auto library = library_at(root, text("{}/{}", entry.empty() ? "." : entry, name))) {
       library->search_entry = entry;
       return *library;
     }
@@ -150,7 +144,7 @@ Library find_library(const Root& root, const Environment& environment, const std
       cached_paths(root.read("/etc/ld.so.cache", kDefaultFileLimit).value_or(""), name);
   for (const std::string& folder : default_folders()) paths.push_back(text("{}/{}", folder, name));
   for (const std::string& path : paths) {
-    if (auto library = library_at(root, path, name)) return *library;
+    if (auto library = library_at(root, path)) return *library;
   }
   return {};
 }
@@ -161,7 +155,7 @@ Libraries find_libraries(const Root& root, const Environment& environment) {
                       find_library(root, environment, "libnvidia-ml.so.1")};
   const auto [file, named] = nvidia_vendor(root, egl_vendor_files(root, environment));
   libraries.egl_vendor_file = file;
-  libraries.egl = named.starts_with('/') ? library_at(root, named, egl).value_or(Library{})
+  libraries.egl = named.starts_with('/') ? library_at(root, named).value_or(Library{})
                                          : find_library(root, environment, egl);
   if (file.empty())
     libraries.hidden_egl_vendor_file = nvidia_vendor(root, json_files_in(root, kEglVendorFolders)).first;

@@ -1,6 +1,7 @@
 // `doctor --node`: what a node health check wants to know.
+#include "base/subprocess.h"
 #include "base/text.h"
-#include "doctor/doctor.h"
+#include "doctor/adapters.h"
 #include "node/discover.h"
 #include "pipeline/inventory.h"
 #include "pipeline/pipeline.h"
@@ -51,12 +52,33 @@ void check_gpus_and_fence(NodeHealth& health) {
             join(reasons, "; "));
 }
 
+// A trial run, because a scheduler's files are often on a shared file system.
+bool settings_can_be_read() {
+  constexpr int kTimeLimitMs = 25'000;
+  const auto read = []() -> Result<std::string> {
+    NodeHealth unused;
+    check_settings(unused);
+    check_adapters(unused);
+    return std::string();
+  };
+  const Result<std::string> answer = ask_child(read, kTimeLimitMs);
+  return answer || answer.error().code != ETIMEDOUT;
+}
+
 }  // namespace
 
 NodeHealth examine_node() {
   NodeHealth health;
-  check_settings(health);
+  const bool can_read = settings_can_be_read();
+  if (can_read) check_settings(health);
   check_gpus_and_fence(health);
+  if (can_read) {
+    check_adapters(health);
+  } else {
+    add_fault(health, "config-invalid",
+              fail("a file of gpufence's or of a scheduler's settings gives no answer"),
+              "look for a stuck file system");
+  }
   return health;
 }
 

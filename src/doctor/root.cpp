@@ -54,4 +54,13 @@ std::vector<std::string> Root::names(std::string_view folder) const {
   return found ? names_in(prefix_ + *found).value_or({}) : std::vector<std::string>();
 }
 
+std::string_view Root::original_name(std::string_view file) const {
+  std::string_view origin = file;
+  for (const std::string_view mount : lines(mounts_)) {
+    const auto fields = split(mount, ' ');
+    if (fields.size() > 4 && fields[4] == file) origin = fields[3];
+  }
+  return base_name(origin);
+}
+
 }  // namespace gpufence::doctor

@@ -11,8 +11,9 @@ namespace gpufence::doctor {
 class Root {
  public:
   // `prefix` leads to the root from the caller's own; it is empty where they are the same.
-  Root(std::string prefix, std::string working_folder)
-      : prefix_(std::move(prefix)), working_folder_(std::move(working_folder)) {}
+  // `mounts` is the text of the process's mountinfo.
+  Root(std::string prefix, std::string working_folder, std::string mounts = "")
+      : prefix_(std::move(prefix)), working_folder_(std::move(working_folder)), mounts_(std::move(mounts)) {}
 
   const std::string& prefix() const { return prefix_; }
   // The absolute path inside the root, with no link in it. None where it leads nowhere.
@@ -23,10 +24,14 @@ class Root {
   std::optional<std::string> read(std::string_view path, size_t most) const;
   // Sorted; empty where the folder cannot be listed.
   std::vector<std::string> names(std::string_view folder) const;
+  // The name of a resolved path's file; for one that is mounted there, the name that it has where it came
+  // from.
+  std::string_view original_name(std::string_view file) const;
 
  private:
   std::string prefix_;
   std::string working_folder_;
+  std::string mounts_;
 };
 
 }  // namespace gpufence::doctor

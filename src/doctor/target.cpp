@@ -21,12 +21,33 @@ bool has_written_over_variables(pid_t pid) {
   return !block.empty() && (!has_text(block, "=") || block.ends_with(std::string(2, '\0')));
 }
 
+Result<void> give_up_root(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
+  // Once this child runs scontrol, the owner can trace it.
+  std::vector<VariableChange> kept;
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF"})
+    kept.push_back({name, Environment::current().get(name)});
+  clearenv();
+  TRY(change_environment(kept));
+  setsid();
+  for (const std::string& name : names_in("/proc/self/fd").value_or({})) {
+    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO)
+      fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+
+  if (chdir("/") != 0 || setgroups(groups.size(), groups.data()) != 0 || setresgid(gid, gid, gid) != 0 ||
+      setresuid(uid, uid, uid) != 0) {
+    return fail_errno("cannot take the ids of user {}", uid);
+  }
+  return {};
+}
+
 }  // namespace
 
 Target::Target(Process process, Fd root, std::string working_folder, std::string status)
     : process_(std::move(process)),
       root_folder_(std::move(root)),
-      root_(text("/proc/self/fd/{}", root_folder_.get()), std::move(working_folder)),
+      root_(text("/proc/self/fd/{}", root_folder_.get()), std::move(working_folder),
+            read_file(text("/proc/{}/mountinfo", process_.pid)).value_or("")),
       status_(std::move(status)) {}
 
 Result<Target> Target::open(pid_t pid) {
@@ -67,28 +88,17 @@ Result<void> Target::join_cgroups() const {
 }
 
 Result<void> Target::become_owner() const {
-  const uid_t uid = process_.uid;
-  if (geteuid() != 0 || uid == 0) return {};
-  // Once this child runs scontrol, the owner can trace it.
-  std::vector<VariableChange> kept;
-  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF"})
-    kept.push_back({name, Environment::current().get(name)});
-  clearenv();
-  TRY(change_environment(kept));
-  setsid();
-  for (const std::string& name : names_in("/proc/self/fd").value_or({})) {
-    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO)
-      fcntl(fd, F_SETFD, FD_CLOEXEC);
-  }
-
+  if (geteuid() != 0 || process_.uid == 0) return {};
   const std::vector<uint32_t> gids = numbers_in(status_, "Gid");
-  const std::vector<gid_t> groups = numbers_in(status_, "Groups");
   if (gids.empty()) return fail("/proc/{}/status names no group", process_.pid);
-  if (chdir("/") != 0 || setgroups(groups.size(), groups.data()) != 0 ||
-      setresgid(gids[0], gids[0], gids[0]) != 0 || setresuid(uid, uid, uid) != 0) {
-    return fail_errno("cannot take the ids of process {}", process_.pid);
-  }
-  return {};
+  return give_up_root(process_.uid, gids[0], numbers_in(status_, "Groups"));
+}
+
+Result<void> Target::distrust_container_root() const {
+  constexpr uid_t kNobody = 65534;
+  const auto mounts_of = [](pid_t pid) { return read_link(text("/proc/{}/ns/mnt", pid)).value_or(""); };
+  if (geteuid() != 0 || mounts_of(process_.pid) == mounts_of(getpid())) return {};
+  return give_up_root(kNobody, kNobody, {});
 }
 
 }  // namespace gpufence::doctor

@@ -24,6 +24,9 @@ class Target {
   Result<void> join_cgroups() const;
   // Root takes the owner's ids and gives up its own terminal and variables. Does nothing for other callers.
   Result<void> become_owner() const;
+  // As become_owner, but to nobody, where the process is root only inside a container. Its variables may be
+  // a user's, and name files outside.
+  Result<void> distrust_container_root() const;
 
  private:
   Target(Process process, Fd root, std::string working_folder, std::string status);

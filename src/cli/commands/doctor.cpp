@@ -5,13 +5,14 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "doctor/report.h"
+#include "grant/slurm_gpus.h"
 
 namespace gpufence::cli {
 namespace {
 
-// On one line, so that the lines of many nodes can share a pipe.
+// On one line, so that the lines of many nodes can share a pipe. The name is the one that srun -w takes.
 Result<void> print_document(const Json& content) {
-  Json document = json_document().set("node", host_name());
+  Json document = json_document().set("node", slurm_node_names(Environment::current()).front());
   for (const std::string& key : content.keys()) document.set(key, content[key]);
   return print(document.one_line() + "\n");
 }

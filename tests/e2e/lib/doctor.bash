@@ -33,7 +33,7 @@ assert_finds() {
 # printed_fix ID [user|administrator]: the first line to run or add that $output gives for that finding.
 printed_fix() {
   awk -v id="[$1]" -v by="  fix (${2:-user})" '
-    /^[a-z]/ { in_finding = $NF == id }
+    /^(error|warning|note): / { in_finding = $NF == id }
     /^  [a-z]/ { in_fix = index($0, by) == 1 }
     in_finding && in_fix && sub(/^      /, "") { print; found = 1; exit }
     END { exit !found }' <<<"$output"
