@@ -113,7 +113,7 @@ class Supervisor {
     const bool wants_log = own_end || has_text(input_, kAskForLog);
     const std::string log = wants_log ? collect_log(output.get(), folder) : "";
     // At the end of a job Slurm signals srun too, which then kills this process at any moment.
-    if (was_signalled_) remove_folder(folder);
+    if (signal_ != 0) remove_folder(folder);
     if (ray) {
       children_.send(*ray, SIGTERM);
       children_.await(*ray, kGraceMs);
@@ -123,15 +123,15 @@ class Supervisor {
     // Last, because srun kills the step once it finds that nobody reads its output.
     static_cast<void>(write_all(STDERR_FILENO, log));
     if (!ray) return ray.take_error();
-    return own_end.value_or(0);
+    return signal_ != 0 ? 128 + signal_ : own_end.value_or(0);
   }
 
  private:
   // Waits for something to happen. False when it is time to stop.
   bool listen() {
     std::vector<pollfd> input{{STDIN_FILENO, POLLIN, 0}};
-    was_signalled_ = !children_.wait(input, -1).empty();
-    if (was_signalled_) return false;
+    for (const Signal& received : children_.wait(input, -1)) signal_ = received.number;
+    if (signal_ != 0) return false;
     return input[0].revents == 0 || read_more(STDIN_FILENO, input_);
   }
 
@@ -168,7 +168,7 @@ class Supervisor {
   const Launch& launch_;
   Children children_;
   std::string input_;
-  bool was_signalled_ = false;
+  int signal_ = 0;  // that asked it to stop
 };
 
 }  // namespace
