@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace gpufence {
 namespace {
@@ -26,6 +27,12 @@ size_t harmless_length(std::string_view input) {
   return valid && !reorders ? length : 0;
 }
 
+// Counted at a character's first byte. Only those of three bytes or more can be wide.
+size_t columns_for(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return (byte & 0xc0) == 0x80 ? 0 : byte >= 0xe0 ? 2 : 1;
+}
+
 bool is_plain(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
          std::string_view("_-+./:,@=").find(c) != std::string_view::npos;
@@ -47,19 +54,31 @@ std::string printable(std::string_view input) {
   return safe;
 }
 
+size_t columns_of(std::string_view input) {
+  const std::string safe = printable(input);
+  size_t columns = 0;
+  for (const char c : safe) columns += columns_for(c);
+  return columns;
+}
+
+std::string wrapped(std::string_view input, size_t columns) {
+  std::string result;
+  std::string line;
+  for (const std::string_view word : words(input)) {
+    if (!line.empty() && columns_of(line) + 1 + columns_of(word) > columns)
+      result += std::exchange(line, " ") + "\n";
+    line = shortened(text("{}{}{}", line, line.empty() ? "" : " ", word), columns);
+  }
+  return result + line + "\n";
+}
+
 std::string shortened(std::string_view input, size_t columns) {
   constexpr std::string_view kEllipsis = "...";
   std::string safe = printable(input);
-  size_t used = 0;
-  size_t cut_at = 0;
-  for (size_t at = 0; at < safe.size();) {
-    const size_t length = harmless_length(std::string_view(safe).substr(at));
-    used += length > 2 ? 2 : 1;  // only characters of three bytes or more can be wide
-    at += length;
-    if (used + kEllipsis.size() <= columns) cut_at = at;
-    if (used > columns) return safe.substr(0, cut_at).append(kEllipsis.substr(0, columns));
-  }
-  return safe;
+  if (columns_of(safe) <= columns) return safe;
+  size_t kept = 0;
+  for (size_t used = kEllipsis.size(); (used += columns_for(safe[kept])) <= columns;) ++kept;
+  return safe.substr(0, kept).append(kEllipsis.substr(0, columns));
 }
 
 std::string shell_word(std::string_view input, Shell shell) {

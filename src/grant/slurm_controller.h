@@ -20,8 +20,10 @@ class SlurmController {
   // Slurm's numbers for the job's GPUs on this node, such as "0,2-3"; empty where it has none.
   Result<std::string> gpus_of(const std::string& job_id) const;
 
- private:
+  // The output of one of Slurm's commands.
   Result<std::string> ask(const std::vector<std::string>& command) const;
+
+ private:
   Result<std::vector<std::string>> jobs_here(const std::vector<std::string>& filters) const;
   Result<std::vector<std::string>> allocations_here(const std::string& job) const;
 

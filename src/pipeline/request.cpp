@@ -90,7 +90,9 @@ Result<Need> need_of(const Node& node, const Claim& claim) {
 // A job's own GPUs, and those that it names among them, are its to share as it likes.
 std::optional<std::string> scope_of(const Claim& claim) {
   const std::optional<Job>& job = claim.grant.job;
-  std::string scope = claim.is_limited ? scope_for(job ? text("{} {}", job->scheduler, job->id) : "") : "";
+  const std::string job_name =
+      job ? text("{} {}", job->scheduler, job->id.empty() ? job->step : job->id) : "";
+  std::string scope = claim.is_limited ? scope_for(job_name) : "";
   if (!claim.count && (!scope.empty() || claim.grant.gpus.empty())) return std::nullopt;
   return scope;
 }

@@ -2,23 +2,23 @@
 
 #include <sys/utsname.h>
 
+#include <ctime>
+
 #include "base/files.h"
 #include "base/text.h"
 
 namespace gpufence {
+namespace {
 
-Result<CgroupPaths> own_cgroups() {
-  Result<std::string> content = read_file("/proc/self/cgroup");
-  if (!content && content.error().code == ENOENT && exists("/proc/self")) return CgroupPaths{};
-  return parse_cgroup_paths(TRY(std::move(content)));
+std::vector<std::string> strings_in(std::string_view block) {
+  std::vector<std::string> strings;
+  for (const std::string_view piece : split(block, '\0')) {
+    if (!piece.empty()) strings.emplace_back(piece);
+  }
+  return strings;
 }
 
-Result<Process> this_process() {
-  CgroupPaths cgroups = TRY(own_cgroups());
-  return Process{getpid(), getuid(), Environment::current(), std::move(cgroups)};
-}
-
-Result<Process> read_process(pid_t pid) {
+Result<Process> read_from_proc(pid_t pid, bool needs_environment) {
   if (pid == getpid()) return this_process();
   const Result<Fd> directory = open_directory(text("/proc/{}", pid));
   if (!directory) return fail("there is no process {}, or /proc hides it", pid).with_code(ESRCH);
@@ -32,13 +32,50 @@ Result<Process> read_process(pid_t pid) {
   const auto uid = uids.empty() ? std::nullopt : parse_number<uid_t>(uids[0]);
   if (!uid) return fail("/proc/{}/status names no owner", pid);
 
-  const std::string variables = TRY(read("environ"));
-  std::vector<std::string> entries;
-  for (const std::string_view entry : split(variables, '\0')) {
-    if (!entry.empty()) entries.emplace_back(entry);
-  }
+  Result<std::string> variables = read("environ");
+  if (!variables && needs_environment) return variables.take_error();
+  std::vector<std::string> entries = strings_in(std::move(variables).value_or(""));
   CgroupPaths cgroups = parse_cgroup_paths(TRY(read("cgroup")));
   return Process{pid, *uid, Environment(std::move(entries)), std::move(cgroups)};
+}
+
+struct Stat {
+  std::string name;
+  char state;
+  pid_t parent;
+  int64_t start_tick;
+};
+
+std::optional<Stat> read_stat(pid_t pid) {
+  const std::string stat = read_file(text("/proc/{}/stat", pid)).value_or("");
+  const size_t name_start = stat.find('(') + 1;
+  const size_t name_end = stat.rfind(')');
+  if (name_end == std::string::npos) return std::nullopt;
+  const auto fields = words(std::string_view(stat).substr(name_end + 1));
+  if (fields.size() < 20) return std::nullopt;
+  return Stat{stat.substr(name_start, name_end - name_start), fields[0][0],
+              parse_number<pid_t>(fields[1]).value_or(0), parse_number<int64_t>(fields[19]).value_or(0)};
+}
+
+}  // namespace
+
+Result<CgroupPaths> own_cgroups() {
+  Result<std::string> content = read_file("/proc/self/cgroup");
+  if (!content && content.error().code == ENOENT && exists("/proc/self")) return CgroupPaths{};
+  return parse_cgroup_paths(TRY(std::move(content)));
+}
+
+Result<Process> this_process() {
+  CgroupPaths cgroups = TRY(own_cgroups());
+  return Process{getpid(), getuid(), Environment::current(), std::move(cgroups)};
+}
+
+Result<Process> read_process(pid_t pid) {
+  return read_from_proc(pid, true);
+}
+
+Result<Process> glance_at_process(pid_t pid) {
+  return read_from_proc(pid, false);
 }
 
 Result<std::vector<pid_t>> list_processes() {
@@ -51,10 +88,40 @@ Result<std::vector<pid_t>> list_processes() {
 }
 
 std::optional<char> process_state(pid_t pid) {
-  const std::string stat = read_file(text("/proc/{}/stat", pid)).value_or("");
-  const size_t name_end = stat.rfind(')');
-  if (name_end == std::string::npos || name_end + 2 >= stat.size()) return std::nullopt;
-  return stat[name_end + 2];
+  const std::optional<Stat> stat = read_stat(pid);
+  return stat ? std::optional(stat->state) : std::nullopt;
+}
+
+std::optional<int64_t> process_start_time(pid_t pid) {
+  const std::optional<Stat> stat = read_stat(pid);
+  timespec since_boot{};
+  if (!stat || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0) return std::nullopt;
+  return time(nullptr) - since_boot.tv_sec + stat->start_tick / sysconf(_SC_CLK_TCK);
+}
+
+std::vector<std::string> command_of(pid_t pid) {
+  std::vector<std::string> command = strings_in(read_file(text("/proc/{}/cmdline", pid)).value_or(""));
+  if (command.empty()) command.push_back(process_name(pid));
+  return command;
+}
+
+std::vector<pid_t> children_of_named(const std::vector<std::string_view>& names) {
+  std::vector<pid_t> parents;
+  std::vector<std::pair<pid_t, pid_t>> others;
+  for (const pid_t pid : list_processes().value_or({})) {
+    const std::optional<Stat> stat = read_stat(pid);
+    if (!stat || stat->state == 'Z') continue;
+    if (contains(names, stat->name)) {
+      parents.push_back(pid);
+    } else {
+      others.emplace_back(pid, stat->parent);
+    }
+  }
+  std::vector<pid_t> children;
+  for (const auto& [pid, parent] : others) {
+    if (contains(parents, parent)) children.push_back(pid);
+  }
+  return children;
 }
 
 std::string process_name(pid_t pid) {

@@ -20,6 +20,8 @@ struct Process {
 Result<Process> this_process();
 // Needs the right to read its environment: the same user, or root.
 Result<Process> read_process(pid_t pid);
+// As far as anyone may: without that right, the environment is empty.
+Result<Process> glance_at_process(pid_t pid);
 // No paths on a kernel without cgroups.
 Result<CgroupPaths> own_cgroups();
 
@@ -29,6 +31,12 @@ Result<std::vector<pid_t>> list_processes();
 std::optional<char> process_state(pid_t pid);
 // The name that the kernel keeps, of at most 15 bytes; empty for a process that is gone or hidden.
 std::string process_name(pid_t pid);
+// Seconds since the epoch.
+std::optional<int64_t> process_start_time(pid_t pid);
+// Its arguments; its name alone where it has none.
+std::vector<std::string> command_of(pid_t pid);
+// The live processes whose parent has one of these names.
+std::vector<pid_t> children_of_named(const std::vector<std::string_view>& names);
 // Whether a live process has one of these names.
 bool any_process_is_named(const std::vector<std::string_view>& names);
 

@@ -1,0 +1,148 @@
+#include "status/jobs.h"
+
+#include <grp.h>
+
+#include "base/quote.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "grant/slurm_controller.h"
+#include "grant/slurm_gpus.h"
+#include "ledger/ledger.h"
+
+namespace gpufence::status {
+namespace {
+
+constexpr int kTimeLimitMs = 10'000;
+
+// What a job's own variables and files say is found out with its owner's rights, never with root's.
+Result<std::string> ask_as_owner(const Process& process,
+                                 const std::function<Result<std::string>()>& question) {
+  constexpr gid_t kNoGroup = 65534;
+  return ask_child(
+      [&]() -> Result<std::string> {
+        if (process.uid != geteuid() &&
+            (setgroups(0, nullptr) != 0 || setgid(kNoGroup) != 0 || setuid(process.uid) != 0)) {
+          return fail_errno("cannot act as its owner");
+        }
+        return question();
+      },
+      kTimeLimitMs);
+}
+
+std::vector<GpuRef> parts_at(const Node& node, const std::vector<std::string>& addresses) {
+  std::vector<GpuRef> refs;
+  for (const std::string& address : addresses) {
+    if (const auto ref = node.at_address(address)) refs.push_back(*ref);
+  }
+  return node.smallest_parts(refs);
+}
+
+std::vector<Holder> from_ledger(const Node& node, std::vector<std::string>& notes) {
+  Result<Ledger::Listing> listing = Ledger().list();
+  if (!listing) listing = Ledger::Listing{.damaged = {listing.error()}};
+  for (const Error& error : listing->damaged) notes.push_back(error.message);
+  std::vector<Holder> holders;
+  for (const Hold& hold : listing->holds) {
+    if (hold.kind == "run") continue;  // a lease stands for it
+    holders.push_back({.uid = hold.uid,
+                       .job = Job{hold.kind, hold.job},
+                       .gpus = parts_at(node, hold.gpus),
+                       .fence = hold.fence,
+                       .since = hold.since,
+                       .cgroup = hold.cgroup});
+  }
+  return holders;
+}
+
+Result<Holder> from_its_process(const Node& node, const Process& process, const Job& job) {
+  const std::string addresses = TRY(ask_as_owner(process, [&]() -> Result<std::string> {
+    return join(node.addresses_of(TRY(find_job_grant(node, process, std::nullopt)).value_or(Grant{}).gpus),
+                " ");
+  }));
+  const auto pieces = words(addresses);
+  return Holder{.uid = process.uid, .job = job, .gpus = parts_at(node, {pieces.begin(), pieces.end()})};
+}
+
+void add_details(Holder& holder, const Process& process) {
+  if (holder.pid) return;
+  holder.pid = process.pid;
+  holder.command = shell_line(command_of(process.pid));
+  if (holder.fence.empty()) holder.fence = process.environment.get("GPUFENCE_FENCE").value_or("");
+  if (!holder.since) holder.since = process_start_time(process.pid);
+}
+
+// The first processes of jobs give the commands, and the jobs that nothing else told of.
+void add_from_processes(const Node& node, std::vector<Holder>& holders, std::vector<std::string>& notes) {
+  bool some_are_hidden = false;
+  for (const pid_t pid : children_of_named({"slurmstepd", "condor_starter", "pbs_mom"})) {
+    const Result<Process> process = glance_at_process(pid);
+    if (!process) continue;
+    const std::optional<Job> job = job_of(*process);
+    if (job && job->step == "extern") continue;
+    const auto known = std::find_if(holders.begin(), holders.end(), [&](const Holder& holder) {
+      if (holder.uid != process->uid) return false;
+      if (job) return holder.job->scheduler == job->scheduler && holder.job->id == job->id;
+      return !holder.cgroup.empty() && contains(process->cgroups.all, holder.cgroup);
+    });
+    if (known != holders.end()) {
+      add_details(*known, *process);
+    } else if (!job) {
+      some_are_hidden =
+          some_are_hidden || (process->uid != 0 && geteuid() != 0 && process->uid != geteuid() &&
+                              std::none_of(holders.begin(), holders.end(),
+                                           [&](const Holder& h) { return h.uid == process->uid; }));
+    } else if (Result<Holder> holder = from_its_process(node, *process, *job)) {
+      add_details(holders.emplace_back(holder.take()), *process);
+    } else {
+      notes.push_back(text("the GPUs of {} are unknown: {}", describe(*job), holder.error().message));
+    }
+  }
+  if (some_are_hidden) notes.emplace_back("other users have jobs here whose GPUs only root can find out");
+}
+
+}  // namespace
+
+std::optional<Job> job_of(const Process& process) {
+  std::optional<Job> job = enclosing_job(process);
+  if (!job || !job->id.empty()) return job;
+  job->id = ask_as_owner(process, [&] { return with_id(*job, process).id; }).value_or("");
+  if (job->id.empty()) job->id = job->step;
+  return job;
+}
+
+Result<std::vector<Holder>> JobFinder::ask_slurm(const Node& node, const Process& self) {
+  const SlurmGpuList list = TRY(SlurmGpuList::read(node, self.environment));
+  const SlurmController controller(self.environment);
+  const std::string output =
+      TRY(controller.ask({"squeue", "--noheader", "--all", "--states=RUNNING", "--sort=i", "--format=%A %U",
+                          "--nodelist=" + self.environment.get("SLURMD_NODENAME").value_or("localhost")}));
+  std::vector<Holder> holders;
+  std::map<std::string, std::string> positions;
+  for (const std::string_view line : lines(output)) {
+    const auto fields = words(line);
+    if (fields.size() != 2) continue;
+    const std::string id(fields[0]);
+    const Result<std::string> asked =
+        slurm_positions_.contains(id) ? slurm_positions_[id] : controller.gpus_of(id);
+    if (!asked) continue;  // it has just ended
+    positions[id] = *asked;
+    holders.push_back({.uid = parse_number<uid_t>(fields[1]), .job = Job{"slurm", id}});
+    holders.back().gpus = node.smallest_parts(TRY(list.at_each(*asked)));
+  }
+  slurm_positions_ = std::move(positions);
+  return holders;
+}
+
+std::vector<Holder> JobFinder::find(const Node& node, const Process& self, std::vector<std::string>& notes) {
+  std::vector<Holder> holders = from_ledger(node, notes);
+  const std::optional<std::string> scheduler = running_scheduler(self.environment);
+  if (scheduler == "Slurm" && holders.empty()) {
+    Result<std::vector<Holder>> asked = ask_slurm(node, self);
+    if (!asked) notes.push_back("cannot ask Slurm for its jobs: " + asked.error().message);
+    holders = std::move(asked).value_or({});
+  }
+  if (scheduler || !holders.empty()) add_from_processes(node, holders, notes);
+  return holders;
+}
+
+}  // namespace gpufence::status

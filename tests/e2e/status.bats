@@ -1,0 +1,191 @@
+#!/usr/bin/env bats
+# gpufence status: who holds what, who trespasses, and who waits.
+# shellcheck disable=SC2016,SC2154 # quoted commands are for another shell; `try` sets output
+load lib/common
+load lib/node
+load lib/leases
+load lib/service
+load lib/slurm
+
+setup() { need jq; }
+teardown() { stop_node; }
+story() { start_node "${@:2}" && run_story "$1"; }
+
+# shows JQ-FILTER [USER]
+shows() { { as "${2:-root}" gpufence status --json || true; } | jq -c "$1"; }
+row() { grep -E "^$1 " <<<"$output" | tr -s ' '; }
+fits() { (($(LC_ALL=C.UTF-8 wc -L <<<"$output") <= 80)) || fail "too wide:" "$output"; }
+# intrude USER: starts a process outside any lease, and sets `intruder`.
+intrude() {
+  as "$1" sleep 999 &
+  intruder=$!
+  await grep -qx sleep /proc/$intruder/comm
+}
+
+lab() {
+  assert_equal "$(shows '[.schema, (.gpus | length), [.gpus[].holders[]], .queue]')" '[1,8,[],[]]'
+  hold user1 a -G 0,1
+  start_service
+  hold user2 b -G 2
+  computes_on 0 "$(pid_of a)"
+  echo "usage $(gpu_uuid 0) 40960 97" >>/run/gpufence-sim/nvml
+  enqueue user3 c -G 2
+  enqueue user4 d -g 8
+  kill -STOP "$(pid_of d)"
+
+  try as user4 gpufence status
+  assert_status 0
+  fits
+  [[ $(row 0) =~ ^0\ user1\ lease\ [0-9]+[sm]\ namespace\ 40/80G\ 97%\ sh\ -c ]] || fail "$output"
+  [[ $(row 1) =~ ^1\ user1\ .*\ 0/80G\ idle\  ]] || fail "$output"
+  [[ $(row 2) =~ ^2\ user2\ lease\ .*\ cgroup ]] || fail "$output"
+  assert_equal "$(row 3)" "3 - free 0/80G 0%"
+  assert_has "1        user3  GPU 2 "
+  assert_has "stopped  user4  8 GPUs"
+  assert_equal "$(shows '.gpus[:3] | map([.holders[].user, .idle, .utilisation_percent])')" \
+    '[["user1",false,97],["user1",true,0],["user2",true,0]]'
+  assert_equal "$(shows '.queue | map([.user, .count, .suspended])')" '[["user3",1,false],["user4",8,true]]'
+  assert_equal "$(shows '[.gpus[].id]')" "$(gpufence list --json | jq -c '[.gpus[].id]')"
+
+  finish a
+  assert_equal "$(shows '.gpus[0].holders')" '[]'
+  rm "$(grep -l "\"pid\":$(pid_of b)," /dev/shm/*.lease)"
+  assert_equal "$(shows '.gpus[2].holders | map(.user)')" '[null]'
+}
+@test "each GPU has a row with its holder, fence and load, and the queue follows" { story lab; }
+
+trespass() {
+  hold user1 a -G 0
+  hold user1 b -G 1
+  computes_on 0 "$(pid_of a)"
+  intrude user1
+  computes_on 0 "$intruder"
+  cp /bin/sleep Xorg
+  ./Xorg 1000 &
+  await grep -q Xorg /proc/$!/comm
+  echo "graphics $(gpu_uuid 0) $! 5" >>/run/gpufence-sim/nvml
+  assert_equal "$(shows '[.gpus[].trespassers[]]')" '[]'
+
+  computes_on 1 "$(pid_of a)"
+  intrude user2
+  computes_on 0 "$intruder"
+  echo "graphics $(gpu_uuid 5) $intruder 5" >>/run/gpufence-sim/nvml
+  assert_equal "$(shows '[.gpus[] | [.trespassers[].user]]' user3)" '[["user2"],["user1"],[],[],[],["user2"],[],[]]'
+  try as user3 gpufence status
+  assert_status 1
+  assert_has "trespasser: user2, process $intruder: sleep 999"
+  assert_lacks "cannot see"
+
+  mount -o remount,hidepid=2 /proc
+  try as user3 gpufence status
+  assert_has "cannot see other users' processes"
+}
+@test "a process on a GPU that its lease or user was not given is a trespasser, and Xorg is not" { story trespass; }
+
+without_nvml() {
+  echo "init 9" >>/run/gpufence-sim/nvml
+  hold user1 a -G 0
+  # With no driver behind them, the nodes can only be held by path.
+  as user2 /usr/bin/python3 -c 'import os, time
+held = [os.open(path, os.O_PATH) for path in ("/dev/nvidia2", "/dev/nvidia3", "/dev/nvidia-uvm")]
+open("ready", "w"); time.sleep(1000)' &
+  await test -e "$LAB/home/user2/ready"
+  assert_equal "$(shows '[.sees_all_processes, (.gpus[:3][] | [.trespassers[].user])]')" '[true,["user2"],["user2"],[]]'
+  hold root b -g 6
+  assert_equal "$(gpus_of b)" "2 3 4 5 6 7"
+  assert_equal "$(shows '.gpus[2].idle')" true
+  try as user3 gpufence status
+  fits
+  assert_has "cannot see other users' processes"
+  assert_has "cannot ask NVML"
+  assert_lacks idle
+}
+@test "without NVML it goes by descriptors, and says when it cannot see other users'" {
+  need /usr/bin/python3 && story without_nvml
+}
+
+instances() {
+  hold user1 a -g 2
+  assert_equal "$(shows '.gpus[0] | [[.holders[].user], [.mig[] | .holders | length]]')" '[["user1"],[1,1,0,0,0,0,0]]'
+  try gpufence status
+  fits
+  assert_equal "$(grep -c '^MIG-.* user1 ' <<<"$output") $(grep -c '^MIG-.* free ' <<<"$output")" "2 5"
+}
+@test "MIG instances have rows of their own" { story instances --node mig; }
+
+amd() {
+  echo 55 >/sys/bus/pci/devices/0000:0a:00.0/gpu_busy_percent
+  echo $((3 << 30)) >/sys/bus/pci/devices/0000:0a:00.0/mem_info_vram_used
+  assert_equal "$(shows '.gpus[0] | [.utilisation_percent, .memory_used_bytes]')" '[55,3221225472]'
+}
+@test "AMD's load comes from sysfs" { story amd --node amd; }
+
+hostile_text() {
+  local name=$'"\\\e[2J\n$(touch pwned) \xff 漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字'
+  echo 'a"b\c:x:61009:61009::/:/bin/sh' >>/etc/passwd
+  cp /bin/sleep "$LAB/bin/${name:0:6}"
+  setpriv --reuid 61009 gpufence run --fence env -G 0 "${name:0:6}" 1000 &
+  hold user1 a -G 1
+  (exec -a "$name" sleep 1000) &
+  await grep -qa pwned /proc/$!/cmdline
+  computes_on 1 $!
+  await is_busy -G 0
+  try gpufence status
+  assert_has '\x1b[2J'
+  assert_lacks $'\e'
+  fits
+  shows '.gpus[1].trespassers[0].command' | grep -qF '\u001b[2J\n$(touch pwned)'
+  try gpufence status --prometheus
+  assert_status 0
+  assert_has 'user="a\"b\\c"'
+  assert_has "gpufence_gpu_trespassers{gpu=\"$(gpu_uuid 1)\"} 1"
+  promtool check metrics <<<"$output"
+}
+@test "escape sequences and quotes stay text, and promtool accepts the metrics" { need promtool && story hostile_text; }
+
+on_a_terminal() {
+  echo "usage $(gpu_uuid 0) 1 60" >>/run/gpufence-sim/nvml
+  try gpufence status
+  assert_lacks $'\e'
+  assert_lacks '|'
+  TERM=xterm try script -qec 'gpufence status' /dev/null
+  assert_has $'\e[32mfree'
+  assert_has '60% |||'
+  TERM=xterm NO_COLOR=1 try script -qec 'gpufence status' /dev/null
+  assert_lacks $'\e'
+
+  gpufence status --watch >frames &
+  await grep -q free frames
+  hold user1 a
+  await grep -q user1 frames
+}
+@test "colour and bars are for a terminal, NO_COLOR is honoured, and --watch follows changes" { need script && story on_a_terminal; }
+
+under_slurm() {
+  as user1 srun --quiet --gres=gpu:2 sh -c 'echo $$ >$TMPDIR/a.pid; exec sleep 1000' &
+  await test -s a.pid
+  computes_on 5 "$(pid_of a)"
+  local filter='[.gpus[] | select(.holders != []) | [.index, (.holders[] | .user, .scheduler, .job_id, .command)]]'
+  # The first two lines of gres.conf are nvidia0 and nvidia1.
+  assert_equal "$(shows "$filter" user2)" '[[2,"user1","slurm","1","sleep 1000"],[3,"user1","slurm","1","sleep 1000"]]'
+  computes_on 2 "$(pid_of a)"
+  assert_equal "$(shows '[.gpus[] | select(.trespassers != []) | .index]')" '[5]'
+  try gpufence status
+  assert_has "user1  slurm 1"
+}
+@test "under a real Slurm with no plugin, jobs are holders and can trespass" {
+  start_node --cgroup v1 && start_slurm && run_story under_slurm
+}
+
+under_htcondor() {
+  export CONDOR_CONFIG=ONLY_ENV
+  cp /bin/sleep condor_startd && cp /bin/dash condor_starter
+  ./condor_startd 1000 &
+  printf 'ClusterId = 41\nProcId = 2\n' >job.ad
+  ./condor_starter -c "as user1 env _CONDOR_AssignedGPUs=GPU-75da7cd5 _CONDOR_JOB_AD=$PWD/job.ad sleep 1000; :" &
+  is_shown() { [ "$(shows '.gpus[5].holders | map([.user, .scheduler, .job_id])')" = '[["user1","htcondor","41.2"]]' ]; }
+  await is_shown
+  try as user2 gpufence status
+  assert_has "other users have jobs here"
+}
+@test "with no adapter, an HTCondor job is found by its process" { story under_htcondor; }
