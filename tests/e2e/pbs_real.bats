@@ -138,7 +138,7 @@ seven_instances() {
     use_stock_hook "$(tight_list)"
     start_job user1 1 before "$(mig_job)"
     output=$(saw before)
-    assert_has "losetup: cannot find an unused loop device"
+    assert_has "loop device: Operation not permitted"
     end_all_jobs
     use_stock_hook "$(tight_list ", $(gpufence setup pbs | sed -n 's/^#   In it, add \(.*loop.*\) to "allow"$/\1/p')")"
   else
