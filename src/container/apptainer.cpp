@@ -13,16 +13,15 @@ namespace {
 constexpr Syntax kSyntax{
     {"build-config d:debug h:help nocolor q:quiet s:silent v:verbose version", "c:config"},
     {"allow-setuid boot e:cleanenv compat compat32 c:contain C:containall disable-cache docker-login "
-     "f:fakeroot ignore-fakeroot-command ignore-subuid ignore-userns intel-hpu i:ipc keep-layers keep-privs "
-     "n:net no-compat no-eval no-home no-https no-init no-nv no-oci no-pid no-privs no-rocm no-setgroups "
-     "no-tmp-sandbox no-umask nohttps nv nvccli oci oom-kill-disable passphrase p:pid rocm sharens sif-fuse "
-     "tmp-sandbox underlay unsquash u:userns uts w:writable writable-tmpfs",
+     "f:fakeroot ignore-fakeroot-command ignore-subuid ignore-userns intel-hpu i:ipc keep-layers "
+     "keep-privs n:net no-compat no-eval no-home no-https no-init no-nv no-oci no-pid no-privs no-rocm "
+     "no-setgroups no-tmp-sandbox no-umask nohttps nv nvccli oci oom-kill-disable passphrase p:pid rocm "
+     "sharens sif-fuse tmp-sandbox underlay unsquash u:userns uts w:writable writable-tmpfs",
      "add-caps app apply-cgroups authfile B:bind blkio-weight blkio-weight-device cdi-dirs containlibs "
      "cpu-shares cpus cpuset-cpus cpuset-mems cwd data device dmtcp-launch dmtcp-restart dns docker-host "
      "docker-password docker-username drop-caps env env-file fusemount gpus H:home hostname memory "
      "memory-reservation memory-swap mount netns-path network network-args no-env no-mount o:overlay "
-     "pem-path "
-     "pid-file pids-limit pwd runscript-timeout S:scratch security s:shell tmpdir W:workdir"},
+     "pem-path pid-file pids-limit pwd runscript-timeout S:scratch security s:shell tmpdir W:workdir"},
     "exec,run,shell,test,instance start,instance run",
     "oci create,oci run,oci start",
 };
@@ -76,11 +75,11 @@ class Installation {
   bool has_minimal_dev() const { return is_contained() || contains(settings("mount dev"), "minimal"); }
   bool is_instance() const { return invocation_.subcommand.starts_with("instance") || is_on("sharens"); }
   // For a cgroup of its own, which is outside the caller's.
-  bool leaves_cgroup() const { return is_on(kLimits) || (is_instance() && host_.is_root); }
+  bool leaves_cgroup() const { return is_on(kLimits) || (is_instance() && host_.is_root()); }
 
   // Its own starter, or newuidmap. Neither works in the namespace fence.
   bool needs_setuid() const {
-    if (host_.is_root) return false;
+    if (host_.is_root()) return false;
     if (is_on("fakeroot")) return true;
     if (is_on("userns") || contains(settings("allow setuid"), "no")) return false;
     Words places = host_.list(prefix_ + "/lib");  // Debian keeps it under the architecture's name
@@ -138,8 +137,7 @@ Words contain_only_devices(const Invocation& invocation, const Installation& ins
   std::erase_if(binds, [](const std::string& bind) {
     return bind == "/etc/hosts" || bind == "/etc/localtime" || bind == "/dev" || bind.starts_with("/dev/");
   });
-  const std::string unwanted =
-      text(",{},", invocation.find("no-mount") ? invocation.find("no-mount")->value : "");
+  const std::string unwanted = text(",{},", invocation.value("no-mount"));
   const auto wants = [&](std::string_view name) {
     return !has_text(unwanted, text(",{},", name)) &&
            !contains(installation.settings(text("mount {}", name)), "no");
@@ -225,7 +223,7 @@ Result<Start> rewrite_apptainer(const Situation& situation) {
   if (installation.is_instance() && installation.leaves_cgroup() && situation.grant.job) {
     return fail("this instance would move to a cgroup of its own, and outlive {}",
                 describe(*situation.grant.job))
-        .hint(situation.host.is_root
+        .hint(situation.host.is_root()
                   ? "every instance of root's does; use 'exec' or 'run'"
                   : "leave out its limits, such as --memory: the job's limits hold for it");
   }
@@ -234,6 +232,10 @@ Result<Start> rewrite_apptainer(const Situation& situation) {
   Start start{.stays_fenced = is_held || situation.plan.closed_nodes.empty()};
   start.variables = situation.variables(start.stays_fenced ? situation.fence.value_or(FenceKind::env)
                                                            : FenceKind::private_dev);
+  std::erase_if(start.variables, [&](const VariableChange& change) {
+    return change.value && ((change.name.ends_with("_NV") && installation.is_on("no-nv")) ||
+                            (change.name.ends_with("_ROCM") && installation.is_on("no-rocm")));
+  });
   if (start.stays_fenced) {
     // The kernel would refuse the way in which --nv and --rocm bind a folder of the fence's /dev.
     const bool is_piecemeal = situation.fence == FenceKind::private_dev && installation.has_minimal_dev();

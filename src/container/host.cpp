@@ -56,7 +56,7 @@ std::vector<CdiDevice> Host::cdi_devices() const {
 }
 
 Host this_host() {
-  return {geteuid() == 0,
+  return {geteuid(),
           Environment::current(),
           look_at(".").value_or(FileFacts{"/"}).real_path,
           look_at,

@@ -19,7 +19,7 @@ struct FileFacts {
 
 // The functions are asked only when their answer matters, since the launch is to cost next to nothing.
 struct Host {
-  bool is_root = false;
+  uid_t uid = 0;
   Environment environment;
   std::string folder;  // the working one
 
@@ -32,6 +32,7 @@ struct Host {
   // What a program prints; empty where it fails.
   std::function<std::string(const Words& command)> ask;
 
+  bool is_root() const { return uid == 0; }
   bool has(const std::string& path) const { return look(path).has_value(); }
   // The real path of a program that is named as a shell would take it.
   std::optional<std::string> find(const std::string& program) const;

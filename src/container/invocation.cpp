@@ -123,6 +123,11 @@ const Flag* Invocation::find(std::string_view name) const {
   return last;
 }
 
+std::string Invocation::value(std::string_view name, const std::string& otherwise) const {
+  const Flag* flag = find(name);
+  return flag != nullptr ? flag->value : otherwise;
+}
+
 bool Invocation::is_on(std::string_view name) const {
   const Flag* flag = find(name);
   return flag != nullptr && !means_off(flag->value);

@@ -43,6 +43,7 @@ struct Invocation {
 
   // The last of that name, wherever it stood.
   const Flag* find(std::string_view name) const;
+  std::string value(std::string_view name, const std::string& otherwise = "") const;
   // For a switch: given, and not as "--name=false".
   bool is_on(std::string_view name) const;
   // The first option that has one of these names, which have spaces between them.

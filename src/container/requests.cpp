@@ -1,5 +1,7 @@
 #include "container/requests.h"
 
+#include <fnmatch.h>
+
 #include <array>
 
 #include "base/quote.h"
@@ -164,7 +166,9 @@ std::optional<std::string> exposure(const Flag& flag, const Plan& plan, const Ho
   for (const std::string& source : sources_of(flag)) {
     const std::string path = host.look(source).value_or(FileFacts{source}).real_path;
     for (const DeviceNode& device : plan.closed_nodes) {
-      if (device.path == path || (!stays_fenced && device.path.starts_with(path + "/")))
+      // Podman's "type=glob" takes a pattern.
+      const bool holds_it = fnmatch(path.c_str(), device.path.c_str(), FNM_LEADING_DIR) == 0;
+      if (device.path == path || (!stays_fenced && holds_it))
         return text("would give the container {}, which is another GPU's", device.path);
     }
   }

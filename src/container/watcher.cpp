@@ -22,7 +22,7 @@ constexpr std::string_view kNotCovered = "not covered";
 // Runs in the container, and its input ends when the watcher does, however that dies. The check on the first
 // process is there because "kill -1" must never run among the host's processes.
 constexpr const char* kEndWithInput =
-    "read -r first </proc/1/comm; case $first in *-init) ;; *) exit 126 ;; esac; echo ready; "
+    "read -r first </proc/1/comm; case $first in *-init) ;; *) exit 126 ;; esac; echo is waiting; "
     "read -r _; kill -TERM 1; sleep 10; kill -KILL -1";
 
 // A scheduler may send a job any of the ordinary signals.
@@ -99,8 +99,7 @@ class JobPoll {
     if (!running_scheduler(self_.environment)) return std::nullopt;
     const Result<std::vector<Job>> jobs = jobs_on_node(self_);
     if (!jobs) return std::nullopt;
-    return std::any_of(jobs->begin(), jobs->end(),
-                       [&](const Job& job) { return job.scheduler == job_.scheduler && job.id == job_.id; });
+    return contains(*jobs, Job{job_.scheduler, job_.id});
   }
 
   Job job_;
@@ -174,10 +173,12 @@ class Watcher {
                                       input->out.get(), output->in.get());
     if (!child) return 1;
     output->in.reset();
-    std::array<char, 6> answer{};  // Docker writes its own complaints there too
-    if (read(output->out.get(), answer.data(), answer.size()) < 5 ||
-        std::string_view(answer.data(), 5) != "ready")
-      return std::max(1, wait_for(*child));
+    // Docker writes its own complaints there too.
+    for (std::string answer; !answer.ends_with("is waiting\n");) {
+      char c = 0;
+      if (read(output->out.get(), &c, 1) != 1) return std::max(1, wait_for(*child));
+      answer += c;
+    }
     shell_ = {std::move(output->out), std::move(input->in)};
     return 0;
   }
@@ -207,6 +208,7 @@ class Watcher {
 [[noreturn]] void be_watcher(const Watch& watch, std::optional<JobPoll>& job, pid_t launcher,
                              const std::string& own_folder, Fd verdict) {
   prctl(PR_SET_PDEATHSIG, client_end_signal());
+  signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_NAME, "gpufence-watch");
   // Out of reach of the terminal's keys, but not of a scheduler that knows its jobs by their sessions.
   if (job) setpgid(0, 0);
@@ -266,6 +268,7 @@ Result<int> start_watched(Words command, Watch watch, const std::optional<Job>& 
   if (!job || !watch.detaches || watch.last_resort == Watch::LastResort::cgroup) return execute(command);
 
   // The job may end the moment that this returns.
+  signal(SIGCHLD, SIG_DFL);
   const int status = wait_for(TRY(spawn(command)));
   kill(watcher, client_end_signal());
   if (read_all(verdict.out.get()).value_or("") == kNotCovered && status == 0) {

@@ -86,7 +86,7 @@ class Container : public ::testing::Test {
         append(paths, parent_path(path) == folder ? Words{path} : Words());
       return paths;
     };
-    return {is_root, Environment(environment), "/work", look, read, list, [read](const Words& command) {
+    return {uid, Environment(environment), "/work", look, read, list, [read](const Words& command) {
               return read(join(command, " "));
             }};
   }
@@ -118,7 +118,7 @@ class Container : public ::testing::Test {
   Node node;
   Grant grant{Job{"slurm", "7"}, {{HostIndex{1}}, {HostIndex{2}}}};
   std::optional<FenceKind> fence;
-  bool is_root = false;
+  uid_t uid = 1000;
   Words environment{"PATH=/usr/bin", "HOME=/home/u", "CUDA_VISIBLE_DEVICES=1,2"};
   std::map<std::string, mode_t> modes;
   std::map<std::string, std::string> files;  // and, under a command line, what it prints
@@ -194,7 +194,7 @@ TEST_F(Container, RefusesEveryWayToAnotherGpu) {
        {"--gpus 3", "--gpus device=0", "--gpus device=MIG-1", "--device nvidia.com/gpu=3",
         "-e NVIDIA_VISIBLE_DEVICES=1,3", "--device /dev/nvidia0:/dev/nvidia1:rw", "--device=/dev/dri",
         "-v /dev:/d", "--mount target=/d,Source=/dev/nvidia-caps", "--device-cgroup-rule a",
-        "--annotation cdi.k8s.io/a=nvidia.com/gpu=0", "--privileged",
+        "--mount type=glob,src=/dev/nvidia*", "--annotation cdi.k8s.io/a=nvidia.com/gpu=0", "--privileged",
         "-v /dev/null:/var/run/nvidia-container-devices/0"}) {
     EXPECT_THAT(line(text("docker run {} image", options)),
                 HasSubstr("the GPUs of Slurm job 7 are: 1 (GPU-1), 2 (GPU-2)"))
@@ -296,7 +296,7 @@ TEST_F(Container, GivesAnAmdGpuWithItsGroup) {
 }
 
 TEST_F(Container, PodmanStaysInTheFenceWhereItCan) {
-  is_root = true;
+  uid = 0;
   fence = FenceKind::cgroup2;
   EXPECT_THAT(line("podman run --privileged image"), HasSubstr("GPUFENCE_FENCE=cgroup2 --cgroups=disabled"));
   for (const char* given :
@@ -345,6 +345,8 @@ TEST_F(Container, SetuidSingularityGetsADevOfItsOwnUnlessThereIsACgroupFence) {
   EXPECT_EQ(join(fenced.command, " "), "singularity exec -e image sh");
   EXPECT_TRUE(contains(fenced.variables, VariableChange{"SINGULARITYENV_CUDA_VISIBLE_DEVICES", "0,1"}));
   EXPECT_TRUE(contains(fenced.variables, VariableChange{"SINGULARITY_NV", "1"}));
+  EXPECT_FALSE(
+      contains(start("singularity exec --no-nv image")->variables, VariableChange{"SINGULARITY_NV", "1"}));
 }
 
 }  // namespace
