@@ -6,6 +6,7 @@ load lib/node
 load lib/fences
 load lib/images
 load lib/doctor
+load lib/service
 
 setup() { build_images; }
 teardown() { stop_node; }
@@ -109,10 +110,26 @@ setuid_installation() {
   try contained apptainer exec --bind /dev "$IMAGES/sandbox" true
   assert_status 125
   assert_has "'--bind /dev' would give the container /dev/nvidia2"
+
+  start_service
+  try contained apptainer exec "$IMAGES/sandbox" sh -c 'gpufence-probe; cuda-probe; echo ${GPUFENCE_FENCE%[12]}'
+  assert_output "$(printf '%s\n' "$(gpu_nodes 2 3)" "nvidia0 nvidia1" cgroup)"
 }
 
-@test "a setuid installation gets a /dev of its own, and keeps its home, /tmp and driver" {
+@test "a setuid installation gets a /dev of its own with its home, /tmp and driver, or else the service's fence" {
   with_apptainer namespace setuid_installation
+}
+
+fake_root() {
+  echo user1:200000:65536 | tee /etc/subuid >/etc/subgid
+  enter_job 2
+  try contained apptainer exec --fakeroot "$IMAGES/sandbox" sh -c 'gpufence-probe; cuda-probe; wc -l </proc/self/uid_map'
+  assert_output "$(printf '%s\n' "$(gpu_nodes 2 | sed 's|dri/card0 ||')" nvidia0 2)"
+}
+
+@test "--fakeroot keeps its range of ids, which takes a setuid helper" {
+  need newuidmap
+  with_apptainer namespace fake_root
 }
 
 one_mig_instance() {
@@ -182,3 +199,17 @@ pasted_line() {
 }
 
 @test "the line of --dry-run does the same when it is pasted" { with_apptainer namespace pasted_line; }
+
+is_free() { as user2 gpufence run -G 4 --wait 0 true 2>/dev/null; }
+
+instance() {
+  contained -G 4 apptainer -s instance start "$IMAGES/sandbox" worker
+  try as user2 gpufence run -G 4 --wait 0 true
+  assert_status 75
+  try contained apptainer exec instance://worker gpufence-probe
+  assert_output "$(gpu_nodes 4)"
+  unfenced apptainer -s instance stop --force worker
+  await is_free
+}
+
+@test "an instance keeps its GPU and its lease until it stops" { with_apptainer namespace instance; }
