@@ -62,9 +62,8 @@ Result<void> join_job(PlannedLogin& planned, const SlurmController& controller) 
   return {};
 }
 
-std::optional<std::string> shared_step(const CgroupPaths& cgroups) {
-  const std::optional<std::string> step = step_cgroup_of(cgroups.v1);
-  return step ? step : step_cgroup_of(cgroups.v2);
+bool is_fenced_in_place(const CgroupPaths& cgroups) {
+  return step_cgroup_of(cgroups.v1) || step_cgroup_of(cgroups.v2);
 }
 
 // A login whose job is unknown goes ahead with no GPU, unless its fence would also bind the job's later
@@ -73,14 +72,15 @@ Result<PlannedLogin> plan_login(const Login& login, const Config& config, const 
   PlannedLogin planned{
       {.config = config, .self = {getpid(), login.uid, login.environment, TRY(own_cgroups())}}};
   Launch& launch = planned.launch;
-  const std::optional<std::string> step = shared_step(launch.self.cgroups);
-  if (step && !step->ends_with("/step_extern")) {
+  for (const std::string& path : launch.self.cgroups.all) {
+    const std::optional<std::string> step = step_cgroup_of(path);
+    if (!step || step->ends_with("/step_extern")) continue;
     return fail("the login service runs inside a Slurm step, {}", *step)
         .hint("restart it from outside any job");
   }
   launch.node = TRY(discover_node());
   if (auto joined = launch.node.gpus.empty() ? Result<void>() : join_job(planned, controller); !joined) {
-    if (step) return joined.take_error();
+    if (is_fenced_in_place(launch.self.cgroups)) return joined.take_error();
     planned.fault = joined.take_error();
   }
   launch.plan = make_plan(launch.node, launch.grant.gpus);
@@ -90,7 +90,7 @@ Result<PlannedLogin> plan_login(const Login& login, const Config& config, const 
 // The epilog finds only the cgroups that exist when it runs.
 bool has_ended(const PlannedLogin& planned, const SlurmController& controller) {
   const Launch& launch = planned.launch;
-  if (launch.grant.gpus.empty() || shared_step(launch.self.cgroups)) return false;
+  if (launch.grant.gpus.empty() || is_fenced_in_place(launch.self.cgroups)) return false;
   const std::string& job_id = launch.grant.job->id;
   if (planned.is_recorded) return !find_slurm_hold(job_id, launch.self.uid, {}).value_or({});
   return !contains(controller.running_jobs(launch.self.uid).value_or({}), job_id);

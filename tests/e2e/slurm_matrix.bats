@@ -6,6 +6,7 @@ load lib/common
 load lib/node
 load lib/slurm
 load lib/slurm-modules
+load lib/doctor
 
 teardown() {
   print_slurm_logs
@@ -92,6 +93,7 @@ matrix() {
   await no_records
   await no_cgroups_left
   node_is_in_service
+  assert_healthy "$PREFIX/bin/gpufence" doctor --node
 }
 
 @test "without ConstrainDevices, every way in opens all GPUs; with gpufence, exactly the job's" {

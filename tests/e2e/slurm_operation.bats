@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/slurm
 load lib/slurm-modules
+load lib/doctor
 
 teardown() {
   print_slurm_logs
@@ -31,6 +32,7 @@ modes() {
   set_config '[containers]' 'driver_libraries = true'
   assert_equal "$(step printenv APPTAINER_NV)" 1
 }
+# bats test_tags=host-only
 @test "report and off change nothing, with no restart; a broken config.toml lifts no fence" {
   start_fenced_slurm
   run_story modes
@@ -76,6 +78,7 @@ life_of_a_job() {
   scancel --batch --signal USR1 "$JOB"
   await has_looked 2
   assert_equal "$(reports --overlap)" "$(fenced_to 2)"
+  assert_healthy step --overlap gpufence doctor
   [[ $(sstat --noheader --parsable2 --format MaxRSS --jobs "$JOB.batch") == [1-9]* ]]
 
   scontrol requeuehold "$JOB"
@@ -93,6 +96,7 @@ life_of_a_job() {
   assert_output ''
   node_is_in_service
 }
+# bats test_tags=host-only
 @test "a job keeps its fence when slurmd restarts; signals, accounting, requeue and clean-up work" {
   need sstat
   start_fenced_slurm --conf JobAcctGatherType=jobacct_gather/linux --conf AuthInfo=cred_expire=5
@@ -121,12 +125,14 @@ quiet_start() {
   assert_has spank_gpufence.so
   assert_lacks libgpufence_slurm.so
 }
+# bats test_tags=host-only
 @test "a task start asks slurmctld nothing, and leaves nothing in the task or the daemons" {
   need sdiag
   start_fenced_slurm
   run_story quiet_start
 }
 
+# bats test_tags=host-only
 @test "the modules export only their entry points, and need no C++ runtime" {
   local folder=$BUILD/lib/gpufence
   need nm readelf "$folder/spank_gpufence.so" "$folder/pam_gpufence.so"
@@ -149,6 +155,9 @@ upgrade() {
   "$builder" "$PWD/old" >/dev/null
   restart_slurmd
   grep -q 'gpufence: jobs are NOT fenced: spank_gpufence.so was built for Slurm 21.08' "$LAB/log/slurmd-gpunode.log"
+  try "$PREFIX/bin/gpufence" doctor --node
+  assert_status 1
+  assert_has "$builder"
   as user1 sbatch --quiet --hold --wrap true
   JOB=$(allocate user1 --gres=gpu:1)
   assert_equal "$(reports)" "$(unfenced)"
@@ -166,6 +175,7 @@ upgrade() {
   restart_slurmd
   assert_equal "$(reports)" "$(fenced_to 2)"
   assert_equal "$(in_terminal user1 "srun --jobid $JOB --gres=gpu:0 --pty gpufence-probe")" "$(gpu_nodes 2)"
+  assert_healthy "$PREFIX/bin/gpufence" doctor --node
 
   rm -r "$PREFIX"
   restart_slurmd
@@ -196,6 +206,7 @@ setup_lines() {
   assert_status 2
   assert_has "this installation has no Slurm plugin"
 }
+# bats test_tags=host-only
 @test "setup names this installation's files, pyxis, and a Slurm in an unusual place" {
   need "$BUILD/lib/gpufence/spank_gpufence.so" "$BUILD/lib/gpufence/pam_gpufence.so"
   start_node

@@ -53,7 +53,7 @@ constrained_tasks() {
   graphics=$(gpu_nodes 2 3 | sed 's/ nvidia.*//')
   assert_equal "$(each_task -n 2 --gpus-per-task=1)" \
     "0 $graphics nvidia0 [0] $(gpu_uuid 2)"$'\n'"1 $graphics nvidia1 [0] $(gpu_uuid 3)"
-  assert_healthy as user2 srun --quiet --gres=gpu:1 gpufence doctor
+  assert_healthy step -n 2 --gpus-per-task=1 gpufence doctor
   await has_one_job
   assert_equal "$(as user2 srun --quiet -n 12 --gres=gpu:1 sh -c "$REPORT" | uniq -c | xargs)" "12 $(fenced_to 0)"
 
@@ -83,6 +83,7 @@ END
   set_config '[slurm]' 'allocation_shell = false'
   assert_equal "$(shell_in_job "-n 1 gpufence-probe")" "$(gpu_nodes)"
 }
+# bats test_tags=host-only
 @test "a gpu:0 shell gets the allocation's GPU without using it up, unless the site says no" {
   need jq
   start_fenced_slurm
@@ -110,7 +111,8 @@ false_variables() {
   assert_equal "$(with_false_variables reports --external-launcher)" "$(fenced_to)"
   assert_equal "$(reports --external-launcher)" "$(fenced_to 2)"
   JOB=$(allocate user1 --gres=gpu:2)
-  assert_equal "$(reports --external-launcher | cut -d '[' -f 1)" "$(mapfile -t gpus < <(gpus_of_job "$JOB") && gpu_nodes "${gpus[@]}") "
+  mapfile -t gpus < <(gpus_of_job "$JOB")
+  assert_equal "$(reports --external-launcher)" "$(fenced_to "${gpus[@]}")"
 }
 @test "false variables and a false slurm.conf of the user's own gain nothing" {
   start_fenced_slurm
@@ -126,6 +128,7 @@ no_gpu_type() {
   JOB=$(allocate user1)
   assert_equal "$(with_false_variables reports)" "$(fenced_to)"
 }
+# bats test_tags=host-only
 @test "where GresTypes has no gpu, Slurm lets false variables through, and they still gain nothing" {
   start_fenced_slurm --conf GresTypes=nic --node-gres nic:1 --gres 'Name=nic Count=1'
   run_story no_gpu_type
@@ -140,6 +143,7 @@ two_nodes() {
   cancel_jobs
   await no_records
 }
+# bats test_tags=host-only
 @test "a job on two nodes gets each node's own GPUs" {
   start_fenced_slurm --slurmd "node1 node2"
   run_story two_nodes
@@ -176,6 +180,7 @@ mig_instances() {
   assert_equal "$(step --gres=gpu:1 sh -c "$report; printenv GPUFENCE_GPUS")" \
     "$(echo nvidia-caps/nvidia-cap{75,76}) nvidia0 0"$'\n'"$(mig_uuid 2)"
 }
+# bats test_tags=host-only
 @test "a job gets its MIG instances, by UUID, and no others" {
   NODE=mig start_fenced_slurm --node-gres gpu:3 --gres "$(mig_files 7 && mig_files 8 && mig_files 9)"
   run_story mig_instances

@@ -42,6 +42,7 @@ which_job() {
   assert_status 0
   assert_output ''
 }
+# bats test_tags=host-only
 @test "a login joins the newest job and is told so; with no job it has no GPU; file transfers are untouched" {
   need rsync scp sftp
   start_fenced_slurm --ssh --conf PrologFlags=
@@ -119,6 +120,7 @@ exemptions_and_faults() {
   assert_equal "$(login user1)" "$(unfenced)"
   umount /sys/fs/cgroup
 }
+# bats test_tags=host-only
 @test "root and the exempt group are left alone, and no fault or removal locks root out" {
   start_fenced_slurm --ssh --conf PrologFlags=
   run_story exemptions_and_faults
@@ -162,6 +164,7 @@ no_administrator() {
   assert_equal "$(login user1 "$uuids; eval \"\$(gpufence env)\"; echo \$CUDA_VISIBLE_DEVICES; gpufence run gpufence-probe")" \
     "$(gpu_uuid 2 && echo 2 && gpu_nodes 2)"
   assert_equal "$(in_terminal user1 "srun --jobid $job --gres=gpu:0 --pty gpufence run gpufence-probe")" "$(gpu_nodes 2)"
+  assert_healthy login user1 'gpufence run gpufence doctor'
 
   # Asked for an array's own id, scontrol lists every member.
   as user1 sbatch --quiet --array=1-2 --gres=gpu:1 -o /dev/null --wrap 'exec sleep infinity'
@@ -172,6 +175,7 @@ no_administrator() {
   assert_equal "$(login user1 'for job in 1 3 2; do gpufence run --job $job gpufence-probe; done')" \
     "$(gpu_nodes 2 && gpu_nodes 3 && gpu_nodes 0)"
 }
+# bats test_tags=host-only
 @test "with no administrator, env, run and job find the job from a login and from a gpu:0 shell" {
   need jq
   start_plain_slurm --ssh --conf PrologFlags=
