@@ -157,7 +157,7 @@ upgrade() {
   grep -q 'gpufence: jobs are NOT fenced: spank_gpufence.so was built for Slurm 21.08' "$LAB/log/slurmd-gpunode.log"
   try "$PREFIX/bin/gpufence" doctor --node
   assert_status 1
-  assert_has "$builder"
+  assert_has "the plugin was built for Slurm 21.08"
   as user1 sbatch --quiet --hold --wrap true
   JOB=$(allocate user1 --gres=gpu:1)
   assert_equal "$(reports)" "$(unfenced)"
