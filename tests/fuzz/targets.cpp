@@ -1,0 +1,363 @@
+// Every parser that we wrote, with what must hold of its results. The table is at the end.
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/duration.h"
+#include "base/quote.h"
+#include "base/text.h"
+#include "container/requests.h"
+#include "container/runtime.h"
+#include "doctor/libraries.h"
+#include "doctor/masks.h"
+#include "fence/device_list.h"
+#include "fence/service_protocol.h"
+#include "formats/config.h"
+#include "formats/hostlist.h"
+#include "formats/json_text.h"
+#include "fuzz/harness.h"
+#include "grant/choice.h"
+#include "grant/htcondor.h"
+#include "grant/pbs.h"
+#include "grant/scope.h"
+#include "grant/slurm_controller.h"
+#include "grant/slurm_step.h"
+#include "lease/records.h"
+#include "ledger/ledger.h"
+#include "lint/lint.h"
+#include "node/discover.h"
+#include "node/gpu_ids.h"
+#include "node/pci.h"
+#include "pipeline/pbs.h"
+#include "plan/variables.h"
+#include "ray/command_lines.h"
+
+namespace gpufence::fuzz {
+namespace {
+
+using Refs = std::vector<GpuRef>;
+using Strings = std::vector<std::string>;
+
+// The job's share of the sample node: /dev/nvidia0 and one MIG instance.
+Refs job_gpus() {
+  return {{HostIndex{1}}, {HostIndex{3}, 0}};
+}
+
+void require_within_job(const Refs& gpus) {
+  require(common_gpus(gpus, job_gpus()) == gpus, "nothing gives more than the job has");
+}
+
+void require_only_these_open(const Node& node, const Refs& gpus) {
+  const Plan plan = make_plan(node, gpus);
+  for (const GpuRef& ref : node.smallest_parts(node.whole_gpus())) {
+    const std::vector<DeviceNode> nodes = node.nodes_of(ref);
+    const auto is_closed = [&](const DeviceNode& device) { return plan.closes(device.number); };
+    require(std::any_of(nodes.begin(), nodes.end(), is_closed) == common_gpus({ref}, gpus).empty(),
+            "a plan leaves exactly the granted GPUs open");
+  }
+}
+
+Strings lines_of(std::string_view input) {
+  const auto views = lines(input);
+  return {views.begin(), views.end()};
+}
+
+std::string lint_files(const char* target, const Strings& names, std::string_view input) {
+  std::string folder = write_files(target, names, input);
+  const Result<lint::Outcome> outcome = lint::check({folder});
+  require(succeeded(outcome), "lint has an answer for any content");
+  for (const Finding& finding : outcome->findings) {
+    require(!finding.message.empty() && !finding.fix.empty(), "a finding has a message and a fix");
+    require_printable(describe(finding));
+  }
+  require(succeeded(Json::parse(to_json(outcome->findings).one_line())), "findings are valid JSON");
+  return folder;
+}
+
+// What a POSIX shell makes of one word, where nothing in it is expanded.
+std::string unquoted(std::string_view word) {
+  std::string plain;
+  bool in_quotes = false;
+  for (size_t i = 0; i < word.size(); ++i) {
+    if (word[i] == '\'') {
+      in_quotes = !in_quotes;
+      continue;
+    }
+    require(in_quotes || !has_text(" \t\n$`\"|&;<>()*?[{#~!", word.substr(i, 1)), "special text is quoted");
+    plain += word.at(!in_quotes && word[i] == '\\' ? ++i : i);
+  }
+  return plain;
+}
+
+void small_values(std::string_view input) {
+  require(unquoted(shell_word(input)) == input, "a quoted word comes back from the shell");
+  require_printable(printable(input));
+  require_printable(shortened(input, input.size() % 40));
+  if (const auto milliseconds = parse_duration(input); succeeded(milliseconds)) {
+    const auto again = parse_duration(duration_text(*milliseconds / 1000));
+    require(*milliseconds >= 0 && again && *again <= *milliseconds, "a duration can be typed as shown");
+  }
+  if (const auto pci = parse_pci_address(input)) require(parse_pci_address(*pci) == pci, "one spelling");
+}
+
+void require_same_shape(const Json& value, const JsonText& written) {
+  require(!written.content.empty(), "every value is found in the text");
+  if (value.type() == Json::Type::array) {
+    const std::vector<JsonText> elements = written.elements();
+    require(elements.size() == value.items().size(), "an array has as many elements in the text");
+    for (size_t i = 0; i < elements.size(); ++i) require_same_shape(value.items()[i], elements[i]);
+  }
+  for (const std::string& key : value.keys()) require_same_shape(value[key], written.member(key));
+}
+
+void json(std::string_view input) {
+  input = without_bom(input);
+  const Result<Json> value = Json::parse(input);
+  if (!succeeded(value))
+    return require_printable(json_fault(value.error(), input, "f").as_error().describe());
+  const Result<Json> again = Json::parse(value->indented());
+  require(again && again->one_line() == value->one_line(), "JSON survives being written and read");
+  require_same_shape(*value, JsonText::of_document(input));
+}
+
+void toml_and_apptainer(std::string_view input) {
+  const Strings names{"config.toml", "nvidia-container-runtime/config.toml", "apptainer.conf"};
+  succeeded(load_config(lint_files("toml", names, input)));
+}
+
+void classad(std::string_view input) {
+  if (const Result<ClassAd> ad = ClassAd::parse(input); succeeded(ad)) {
+    for (const std::string_view line : lines(input)) {
+      const Json value = ad->value(trim(line.substr(0, line.find('='))));
+      require(succeeded(Json::parse(value.one_line())), "any attribute can be printed as JSON");
+    }
+  }
+  const std::string path = write_files("classad", {"ad"}, input) + "/ad";
+  const Environment environment({"_CONDOR_MACHINE_AD=" + path, "_CONDOR_JOB_AD=" + path});
+  require_printable(condor_job_id(environment));
+  if (const auto grant = condor_grant(sample_node(), environment); succeeded(grant))
+    require_only_these_open(sample_node(), grant->gpus);
+}
+
+void slurm_files(std::string_view input) {
+  const std::string folder =
+      lint_files("slurm", {"slurm.conf", "nodes.conf", "gres.conf", "cgroup.conf"}, input);
+  const Result<SlurmNodeSetup> setup = read_slurm_node_setup(folder + "/slurm.conf", {"mixed"});
+  if (succeeded(setup)) succeeded(SlurmGpuList(sample_node(), *setup).at_each("0-1"));
+}
+
+void hostlist(std::string_view input) {
+  const Strings parts = parts_of(input, 2);
+  const bool has_name = hostlist_contains(parts[0], parts[1]);
+  const Result<Strings> names = expand_hostlist(parts[0], 64);
+  if (!succeeded(names)) return;
+  require(names->size() <= 64, "the limit holds");
+  require(has_name == contains(*names, parts[1]), "a list contains only what it expands to");
+  for (const std::string& name : *names) require(hostlist_contains(parts[0], name), "and all of that");
+}
+
+void scontrol(std::string_view input) {
+  const SlurmGpuList list(sample_node(), {.autodetect = "nvml", .assigns_gpus = true});
+  for (const std::string& positions : gpus_in_job_details(input, {"n1"})) succeeded(list.at_each(positions));
+  succeeded(ray::parse_allocation(input, "7"));
+}
+
+void pam_and_plugstack(std::string_view input) {
+  const Strings names{"pam.d/sshd", "pam.d/common", "plugstack.conf", "more/a.conf", "slurm.conf"};
+  lint_files("pam", names, input);
+}
+
+void condor_config(std::string_view input) {
+  lint_files("condor", {"condor_config", "condor_config.local", "config.d/10-gpus"}, input);
+}
+
+void pbs(std::string_view input) {
+  const std::string folder = lint_files("pbs", {"pbs_cgroups.json", "pbs.conf", "aux/7.s.env"}, input);
+  find_pbs_mom_home(Environment({text("PBS_CONF_FILE={}/pbs.conf", folder)}));
+  succeeded(stock_hook_grant(sample_node(), folder, "7.s"));
+  const Strings parts = parts_of(input, 5);
+  succeeded(count_local_gpus({"7.s", "user1", "a", parts[3], parts[4]}));
+}
+
+void gpu_ids(std::string_view input) {
+  const Node& node = sample_node();
+  if (const auto grant = choose_gpus(node, Grant{.gpus = job_gpus()}, input)) require_within_job(grant->gpus);
+  const Result<Refs> gpus = parse_gpu_ids(node, input);
+  if (!succeeded(gpus) || gpus->empty()) return;
+  require_only_these_open(node, *gpus);
+  require(has_text(input, "-") || gpus->size() == split(input, ',').size(), "an id names one GPU");
+  require(parse_gpu_ids(node, join(node.ids_of(*gpus), ",")).value_or({}) == *gpus, "ids read back");
+}
+
+// A job's variables, one a line.
+void variables(std::string_view input) {
+  const Node& node = sample_node();
+  Strings entries = lines_of(input);
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with(kMachineAdVariable); });
+  entries.push_back(text("{}={}|{}", kScopeVariable, host_name(), input));
+  const Environment environment(entries);
+  succeeded(read_scope(node, environment, enclosing_job({.environment = environment})));
+  succeeded(condor_grant(node, environment));
+  plan_variables(node, {job_gpus(), job_gpus(), FenceKind::cgroup2}, environment);
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"})
+    doctor::read_mask(node, name, environment.get(name).value_or(""), node.whole_gpus());
+
+  const Result<SlurmGpuList> list = SlurmGpuList(node, {.autodetect = "nvml", .assigns_gpus = true});
+  for (const uint32_t id : {0U, 0xfffffffbU}) {
+    const SlurmStep step{id, environment, input.size() % 2 == 0};
+    const auto gpus =
+        gpus_of_step(step, list, job_gpus(), [] { return fail("the prolog's record will do"); });
+    if (succeeded(gpus)) require_within_job(gpus->gpus);
+    require_within_job(gpus_of_task({}, list, job_gpus(), job_gpus(), environment));
+  }
+}
+
+void driver_files(std::string_view input) {
+  const Strings names{"proc/driver/nvidia/gpus/0000:0a:00.0/information",
+                      "proc/devices",
+                      "sys/class/kfd/kfd/topology/nodes/1/properties",
+                      "sys/class/kfd/kfd/topology/nodes/2/properties",
+                      "sys/class/drm/renderD128/device/uevent",
+                      "proc/driver/nvidia/capabilities/gpu0/mig/gi1/ci0/access"};
+  const Result<Node> node = read_inventory(write_files("driver", names, input));
+  if (!succeeded(node)) return;
+  const Plan plan = make_plan(*node, {});
+  for (const GpuRef& ref : node->smallest_parts(node->whole_gpus())) {
+    require(node->at_address(node->address_of(ref)) == ref, "an address names one GPU");
+    for (const DeviceNode& device : node->nodes_of(ref))
+      require(plan.closes(device.number), "with no GPU granted, every node is closed");
+    plan_variables(*node, {{ref}, {ref}, FenceKind::cgroup2}, {});
+  }
+}
+
+void cgroups(std::string_view input) {
+  const Strings parts = parts_of(input, 3);
+  const CgroupPaths paths = parse_cgroup_paths(parts[0]);
+  enclosing_job({.cgroups = paths});
+  parse_cgroup_mounts(parts[1]);
+  const Plan plan = make_plan(sample_node(), job_gpus());
+  const auto rules = rules_for(parts[2], plan);
+  if (!succeeded(rules)) return;
+  for (const DeviceRule& rule : *rules) {
+    const auto numbers = cut(words(rule.entry).at(1), ':').value();
+    const auto major_number = parse_number<uint32_t>(numbers.first);
+    // A wildcard takes in this minor, which the plan closes under each of its majors.
+    const uint32_t minor_number = parse_number<uint32_t>(numbers.second).value_or(3);
+    require(!rule.allow || (major_number && !plan.closes({*major_number, minor_number})),
+            "no rule allows a closed device");
+  }
+}
+
+void libraries(std::string_view input) {
+  for (const std::string& path : doctor::cached_paths(input, "libcuda.so.1"))
+    require(has_text(input, path), "a path comes from the cache");
+  require_printable(doctor::driver_version_in(input));
+}
+
+void cdi(std::string_view input) {
+  const Node& node = sample_node();
+  const std::vector<container::CdiDevice> devices = container::parse_cdi(input);
+  for (const GpuRef& ref : job_gpus()) container::cdi_name_of(node, ref, devices);
+  for (const container::CdiDevice& device : devices) container::gpus_of(node, device);
+}
+
+// A command line, one word a line; then what every file holds and every program prints.
+Result<void> start_container(const Strings& command, const std::string& content) {
+  using namespace container;
+  const auto look = [](const std::string& path) {
+    return std::optional(FileFacts{path, mode_t(path.starts_with("/dev/") ? S_IFCHR : S_IFREG) | 0777U, 44});
+  };
+  const auto answer = [&](const auto&) { return content; };
+  const auto list = [](const std::string& folder) { return Words{folder + "/a.yaml"}; };
+  const Host host{
+      content.size() % 2 == 1, Environment({"PATH=/bin", "HOME=/h"}), "/h", look, answer, list, answer};
+  const ContainerRuntime& runtime = *TRY(runtime_of(command.front(), host));
+  Invocation invocation = TRY(parse_invocation(runtime.syntax, command));
+  if (invocation.starts) TRY(runtime.examine(invocation, host));
+  if (!invocation.starts) return {};
+
+  const Node& node = sample_node();
+  Grant grant{Job{"slurm", "7"}, job_gpus()};
+  grant.gpus = TRY(take_gpu_requests(invocation, node, grant, host));
+  require_within_job(grant.gpus);
+  const Plan plan = make_plan(node, grant.gpus);
+  const auto changes = [&](FenceKind kind) {
+    return plan_variables(node, {grant.gpus, grant.gpus, kind}, {});
+  };
+  const Start start =
+      TRY(rewrite(runtime, {invocation, node, grant, plan, host, FenceKind::cgroup2, changes}));
+  require(std::mismatch(invocation.rest.rbegin(), invocation.rest.rend(), start.command.rbegin(),
+                        start.command.rend())
+                  .first == invocation.rest.rend(),
+          "the image and its command are left alone");
+  return {};
+}
+
+void container_line(std::string_view input) {
+  const Strings parts = parts_of(input, 2);
+  if (const Strings command = lines_of(parts[0]); !command.empty())
+    succeeded(start_container(command, parts[1]));
+}
+
+void records(std::string_view input) {
+  for (const RecordKind kind : {RecordKind::lease, RecordKind::ticket}) {
+    const Result<Record> record = decode_record({kind, 1}, input);
+    if (!succeeded(record)) continue;
+    require(succeeded(decode_record(record->name, encode_record(*record))), "a record reads back");
+    Supply supply{{"0000:0a:00.0", "0000:1a:00.0"}};
+    require(take_share(record->need, supply).gpus.size() <= 2, "a ticket gets no more than is free");
+  }
+  succeeded(Ledger(write_files("ledger", {"slurm-7.json"}, input)).find("slurm", "7"));
+}
+
+void ray_messages(std::string_view input) {
+  if (const auto order = ray::parse_order(input); succeeded(order))
+    require(succeeded(ray::parse_order(ray::order_line(*order))), "an order reads back");
+  if (const auto event = ray::parse_event(input)) succeeded(ray::judge_check(*event, 2, {}));
+}
+
+void service(std::string_view input) {
+  succeeded(decode_challenge(input));
+  if (const auto reply = decode_reply(input); !reply) require_printable(reply.error().describe());
+  const Result<ServiceRequest> request = decode_request(input, "c0ffee");
+  if (!request) return require(!decode_reply(encode_reply(request.error())), "a refusal stays a refusal");
+  require(!decode_request(input, "another"), "a request answers one challenge");
+  const Result<ServiceRequest> again = decode_request(encode_request(*request, "c"), "c");
+  require(again && again->gpus == request->gpus, "a request reads back");
+  Refs gpus;
+  for (const std::string& address : request->gpus) {
+    if (const auto ref = sample_node().at_address(address)) gpus.push_back(*ref);
+  }
+  require_only_these_open(sample_node(), gpus);
+}
+
+constexpr std::array kTargets{
+    Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp"},
+    Target{"json", json, "base/json.cpp formats/json_text.cpp"},
+    Target{"toml", toml_and_apptainer, "formats/config.cpp formats/apptainer.cpp lint/rules/containers.cpp"},
+    Target{"classad", classad, "formats/classad.cpp grant/htcondor.cpp"},
+    Target{"slurm", slurm_files, "formats/slurm_*.cpp lint/slurm_*.cpp lint/rules/slurm*.cpp"},
+    Target{"hostlist", hostlist, "formats/hostlist.cpp"},
+    Target{"scontrol", scontrol, "grant/slurm_controller.cpp"},
+    Target{"pam", pam_and_plugstack, "formats/pam.cpp formats/plugstack.cpp lint/rules/slurm.cpp"},
+    Target{"condor", condor_config, "formats/condor_*.cpp lint/rules/condor.cpp"},
+    Target{"pbs", pbs, "formats/pbs_hook.cpp grant/pbs.cpp lint/rules/pbs.cpp"},
+    Target{"gpu_ids", gpu_ids, "node/gpu_ids.cpp"},
+    Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
+    Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
+    Target{"cgroups", cgroups, "process/cgroups.cpp fence/device_list.cpp grant/slurm.cpp grant/pbs.cpp"},
+    Target{"libraries", libraries, "doctor/libraries.cpp"},
+    Target{"cdi", cdi, "container/cdi.cpp"},
+    Target{"container", container_line, "container/*.cpp"},
+    Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},
+    Target{"ray", ray_messages, "ray/messages.cpp"},
+    Target{"service", service, "fence/service_protocol.cpp"},
+};
+
+}  // namespace
+
+std::span<const Target> targets() {
+  return kTargets;
+}
+
+}  // namespace gpufence::fuzz
