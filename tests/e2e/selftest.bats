@@ -57,6 +57,20 @@ copied_binary() {
   start_node && run_story copied_binary
 }
 
+busy_node() {
+  install_drivers
+  mkfifo go
+  gpufence run -G 1 sh -c ': >started; read -r _ <go; gpufence-probe' >job.out 2>&1 &
+  await test -e started
+  try gpufence selftest
+  assert_status 0
+  assert_equal "$(rows 'cgroup[12] *1' | cut -d ' ' -f 2-4)" "1 ok ok"
+  echo >go
+  wait $!
+  assert_equal "$(<job.out)" "$(gpu_nodes 1)"
+}
+@test "it neither waits for a leased GPU nor lifts its holder's fence" { start_node && run_story busy_node; }
+
 leaky_driver() {
   install_drivers libEGL.so.1 libvulkan.so.1
   enter_job 2
