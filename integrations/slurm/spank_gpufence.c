@@ -41,18 +41,25 @@ __attribute__((destructor)) static void complain_if_stale(void) {
       SLURM_VERSION_MAJOR(plugin_version), SLURM_VERSION_MINOR(plugin_version));
 }
 
-// Null with an empty `fault` where the library is absent: removing the package must not fail every job.
+// An absent file is no fault: removing the package must not fail every job.
+static const struct gpufence_slurm* not_found(const char* path, char* fault, size_t size) {
+  if (errno == ENOENT) {
+    slurm_error("gpufence: jobs are NOT fenced: %s is missing", path);
+  } else {
+    snprintf(fault, size, "cannot reach %s: %s", path, strerror(errno));
+  }
+  return NULL;
+}
+
 static const struct gpufence_slurm* load_library(char* fault, size_t size) {
   Dl_info self;
   char folder[PATH_MAX];
   char path[PATH_MAX + sizeof GPUFENCE_SLURM_LIBRARY];
-  if (dladdr(&is_accepted, &self) == 0 || realpath(self.dli_fname, folder) == NULL) return NULL;
+  const char* plugin = dladdr(&is_accepted, &self) != 0 ? self.dli_fname : "spank_gpufence.so";
+  if (realpath(plugin, folder) == NULL) return not_found(plugin, fault, size);
   *strrchr(folder, '/') = '\0';
   snprintf(path, sizeof path, "%s/%s", folder, GPUFENCE_SLURM_LIBRARY);
-  if (access(path, F_OK) != 0 && errno == ENOENT) {
-    slurm_error("gpufence: jobs are NOT fenced: %s is missing", path);
-    return NULL;
-  }
+  if (access(path, F_OK) != 0) return not_found(path, fault, size);
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   const struct gpufence_slurm* calls = library != NULL ? dlsym(library, GPUFENCE_SLURM_SYMBOL) : NULL;
   if (calls == NULL) snprintf(fault, size, "%s", dlerror());

@@ -149,7 +149,11 @@ Result<FencedLogin> fence_login(const Login& login) {
     return FencedLogin{};
   }
   const PlannedLogin planned = TRY(plan_login(login, config, controller));
-  if (planned.launch.node.gpus.empty()) return FencedLogin{};
+  if (planned.launch.node.gpus.empty()) {
+    // A driver may yet be loaded, but on such a node nobody is refused or told anything.
+    static_cast<void>(enforce_login(planned, controller));
+    return FencedLogin{};
+  }
   if (planned.fault) log_error(text("login of {} gets no GPU", login.user), *planned.fault);
   return enforce_login(planned, controller);
 }

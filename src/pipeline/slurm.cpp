@@ -26,6 +26,8 @@ using Refs = std::vector<GpuRef>;
 
 // The job waits for the prolog, and slurmd drains the node if that takes too long.
 constexpr int kPrologNvmlLimitMs = 10'000;
+constexpr int kRemovalAttempts = 25;
+constexpr useconds_t kRemovalPauseUs = 20'000;
 
 // The running program is slurmstepd, and squeue is installed under the same prefix.
 SlurmController controller_for(const Environment& slurm) {
@@ -37,10 +39,17 @@ SlurmController controller_for(const Environment& slurm) {
 // The record goes first. A login looks for it again once it has a cgroup, so it cannot slip between the two.
 Result<void> release(const std::string& job_id, const std::string& hold_id, Mode mode) {
   Result<void> outcome = Ledger().remove("slurm", hold_id);
-  for (const CgroupFence& cgroup : cgroups_made_for(job_id)) {
+  std::vector<CgroupFence> occupied = cgroups_made_for(job_id);
+  for (const CgroupFence& cgroup : occupied) {
     if (remove_fence_cgroup(cgroup) || mode != Mode::enforce) continue;
     Result<void> closed = close_all_gpus(read_inventory().value_or({}), cgroup);
     if (!closed && !remove_fence_cgroup(cgroup)) outcome = std::move(closed);
+  }
+  // The last slurmstepd may still be on its way out.
+  for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
+    std::erase_if(occupied, remove_fence_cgroup);
+    if (occupied.empty()) break;
+    usleep(kRemovalPauseUs);
   }
   return outcome;
 }
@@ -110,8 +119,12 @@ Result<FenceKind> fence_task(const SlurmTask& task, const Launch& launch) {
   const CgroupPaths& cgroups = launch.self.cgroups;
   // Each v1 rule is passed down to every task's cgroup, which is too slow to repeat for each of a hundred.
   if (!task.is_first && step_cgroup_of(cgroups.v1) && verify_closed(launch.plan)) return FenceKind::cgroup1;
+  // slurmstepd goes where the task goes, because it later runs the user's --task-epilog.
+  const pid_t parent = getppid();
+  const bool brings_daemon =
+      task.is_first && read_file(text("/proc/{}/comm", parent)).value_or("") == "slurmstepd\n";
   Result<CgroupFence> fence =
-      fence_job_member(cgroups, launch.plan, {task.job_id, task.uid, getppid(), true});
+      fence_job_member(cgroups, launch.plan, {task.job_id, task.uid, parent, true, brings_daemon});
   if (!fence && launch.node.gpus.empty()) return FenceKind::env;
   return TRY(std::move(fence)).kind;
 }

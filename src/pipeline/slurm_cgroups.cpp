@@ -61,10 +61,10 @@ Result<CgroupFence> fence_job_member(const CgroupPaths& current, const Plan& pla
   if (const auto step = step_cgroup_of(current.v2)) return fence_v2_step(*step, plan);
   TRY(require_tracked(current));
   // With the leader in its name, a requeued job never enters a cgroup that its earlier epilog closed.
-  return fence_in_child_cgroup(current, plan,
-                               {.uid = member.uid,
-                                .calling_thread_only = member.is_forked_task,
-                                .label = text("{}-{}", label_for(member.job_id), member.leader)});
+  const std::string label = text("{}-{}", label_for(member.job_id), member.leader);
+  if (member.brings_leader)
+    TRY(fence_in_child_cgroup(current, plan, {member.leader, member.uid, false, label}));
+  return fence_in_child_cgroup(current, plan, {0, member.uid, member.is_forked_task, label});
 }
 
 Result<FenceKind> foresee_job_fence(const CgroupPaths& current) {

@@ -14,6 +14,7 @@ struct JobMember {
   uid_t uid = 0;
   pid_t leader = 0;  // of its step or login; those with one leader share a cgroup
   bool is_forked_task = false;
+  bool brings_leader = false;  // into a child cgroup
 };
 
 // Fences the caller's step where Slurm keeps the caller in one, for Slurm would neither clean up a child

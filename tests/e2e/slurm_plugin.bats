@@ -29,9 +29,14 @@ steps_and_tasks() {
   both=$(gpu_nodes 2 3)
   assert_equal "$(each_task -n 2 --gpu-bind=map_gpu:1,0)" "0 $both [1] $(gpu_uuid 3)"$'\n'"1 $both [0] $(gpu_uuid 2)"
   assert_equal "$(each_task -n 2 --gpu-bind=none)" "0 $(fenced_to 2 3)"$'\n'"1 $(fenced_to 2 3)"
+  assert_equal "$(reports -n 20 --overcommit | uniq -c | xargs)" "20 $(fenced_to 2 3)"
   assert_equal "$(step -n 1 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 3)"
   assert_healthy step -n 1 gpufence doctor
+  printf '#!/bin/sh\n%s >%s/epilog.saw\n' "$BUILD/bin/gpufence-probe" "$PWD" >epilog && chmod +x epilog
+  step -n 1 --exact --gres=gpu:1 --task-epilog "$PWD/epilog" true
+  assert_equal "$(<epilog.saw)" "$(gpu_nodes 2)"
   cancel_jobs
+  await no_cgroups_left
 
   JOB=$(allocate user1 -n 2 --gpus-per-task=1)
   assert_equal "$(each_task -n 2 --gpus-per-task=1)" "0 $both [0] $(gpu_uuid 2)"$'\n'"1 $both [1] $(gpu_uuid 3)"

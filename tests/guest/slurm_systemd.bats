@@ -20,7 +20,7 @@ setup_file() {
   tar -cPf "$BATS_FILE_TMPDIR/before.tar" "${CHANGED[@]}"
   install_gpufence
   install -m 755 "$BUILD/bin/gpufence-probe" "$PREFIX/bin"
-  useradd --create-home --password '*' user5
+  useradd --groups video,render --create-home --password '*' user5
   as_user sh -c 'mkdir -m 700 .ssh && ssh-keygen -q -t ed25519 -N "" -f .ssh/id_ed25519 && cp .ssh/*.pub .ssh/authorized_keys'
   # getaddrinfo(AI_ADDRCONFIG) ignores 127.0.0.1 when it asks whether IPv4 is configured.
   ip addr replace 127.0.1.1/8 dev lo
