@@ -1,0 +1,71 @@
+# Packs a tree that packaging/build has staged; it fills in the @NAMES@ too.
+# Paths are spelt out, because the macros are those of whichever distribution runs rpmbuild.
+%global debug_package %{nil}
+%global __os_install_post %{nil}
+%global _build_id_links none
+%define _build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm
+%global _binary_payload w9.gzdio
+%global _binary_filedigest_algorithm 8
+%global _buildhost localhost
+%global use_source_date_epoch_as_buildtime 1
+%global clamp_mtime_to_source_date_epoch 1
+# The simulator's stand-ins must never satisfy another package's need for NVIDIA's libraries.
+%global __provides_exclude_from ^/usr/lib/gpufence/
+%global __requires_exclude_from ^/usr/share/
+
+Name: gpufence
+Version: @VERSION@
+Release: @REVISION@
+Summary: Give each job on a shared node exactly its GPUs
+License: Apache-2.0 AND MIT AND LGPL-2.1-or-later AND GPL-3.0-or-later WITH GCC-exception-3.1
+
+%description
+gpufence has the kernel close every GPU that a job was not given, under
+Slurm, HTCondor, PBS or no scheduler, for ssh logins and containers too.
+When a job sees the wrong GPUs, one command says why.
+
+Installing it enforces nothing: "gpufence setup" prints the lines that turn
+it on.
+
+%package slurm
+Release: @REVISION@.slurm@SLURM@
+Summary: The gpufence plugin for Slurm @SLURM@
+Requires: gpufence = @VERSION@-@REVISION@
+Conflicts: slurm < @SLURM@, slurm >= @SLURM_AFTER@
+
+%description slurm
+With this SPANK plugin, every task can open only the GPUs of its step. Slurm
+loads only a plugin that was built for its own release.
+
+%install
+cp -a '%{staged}/.' '%{buildroot}'
+# rpm reads the dependencies of executable files only.
+find '%{buildroot}' -path '*/lib/gpufence/*' -type f -exec chmod 755 {} +
+
+%preun
+if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
+  systemctl --no-reload disable --now gpufence.socket >/dev/null 2>&1 || :
+  systemctl stop gpufence.service >/dev/null 2>&1 || :
+fi
+
+%postun
+if [ "$1" != 0 ] && [ -d /run/systemd/system ]; then
+  systemctl try-restart gpufence.service >/dev/null 2>&1 || :
+fi
+
+%files
+%license /usr/share/licenses/gpufence
+%doc /usr/share/doc/gpufence
+%doc /usr/share/man/man*/*
+/usr/bin/*
+/usr/lib/gpufence
+%exclude /usr/lib/gpufence/spank_gpufence.so
+/usr/lib/systemd/system/*
+/usr/libexec/gpufence
+/usr/share/gpufence
+/usr/share/bash-completion
+/usr/share/fish
+/usr/share/zsh
+
+%files slurm
+/usr/lib/gpufence/spank_gpufence.so
