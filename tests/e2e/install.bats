@@ -33,6 +33,17 @@ commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
   done
 }
 
+@test "setup refuses a unit that names the place where the tree used to be" {
+  mkdir -p moved/lib
+  cp -r "$PREFIX/bin" moved
+  cp -r "$PREFIX/lib/systemd" moved/lib
+  run moved/bin/gpufence setup service
+  assert_status 2
+  assert_has "change that line to: ExecStart=\"$PWD/moved/bin/gpufence\" serve"
+  sed -i "s|$PREFIX|$PWD/moved|" moved/lib/systemd/system/gpufence.service
+  moved/bin/gpufence setup service | grep "^systemctl link $PWD/moved/"
+}
+
 @test "each command has a man page with all of its options, and man has no warning" {
   need man groff
   local command option page
