@@ -6,6 +6,7 @@ load lib/node
 load lib/fences
 load lib/images
 load lib/doctor
+load lib/leases
 load lib/service
 
 setup() { build_images; }
@@ -200,16 +201,13 @@ pasted_line() {
 
 @test "the line of --dry-run does the same when it is pasted" { with_apptainer namespace pasted_line; }
 
-is_free() { as user2 gpufence run -G 4 --wait 0 true 2>/dev/null; }
-
 instance() {
   contained -G 4 apptainer -s instance start "$IMAGES/sandbox" worker
-  try as user2 gpufence run -G 4 --wait 0 true
-  assert_status 75
+  is_busy -G 4
   try contained apptainer exec instance://worker gpufence-probe
   assert_output "$(gpu_nodes 4)"
   unfenced apptainer -s instance stop --force worker
-  await is_free
+  await is_free -G 4
 }
 
 @test "an instance keeps its GPU and its lease until it stops" { with_apptainer namespace instance; }

@@ -9,6 +9,7 @@ load lib/images
 load lib/podman
 load lib/slurm
 load lib/doctor
+load lib/leases
 
 setup_file() {
   need_root
@@ -18,7 +19,6 @@ teardown_file() { stop_node; }
 
 in_container() { gpu_nodes "$@" | sed 's|dri/card0 ||'; }
 has_container() { [ -n "$(as "$1" podman ps --quiet)" ]; }
-no_sleeper() { ! pgrep -x sleep >/dev/null; }
 
 all_means_the_jobs() {
   enter_job 2 3
@@ -104,23 +104,41 @@ pasted_line() {
 
 @test "the line of --dry-run does the same when it is pasted" { run_story pasted_line; }
 
-is_free() { as user2 gpufence run -G 4 --wait 0 true 2>/dev/null; }
-
 detached_lease() {
   # As after a reboot: the launch is then the first to need Podman's pause process, which stays for good.
   as user1 podman system migrate
   as user1 gpufence container -G 4 podman run --detach --rm --name worker cuda sleep 600 >/dev/null
-  try as user2 gpufence run -G 4 --wait 0 true
-  assert_status 75
+  is_busy -G 4
   as user1 podman kill worker >/dev/null
-  await is_free
+  await is_free -G 4
 }
 
 @test "a detached container keeps its lease until it stops" { run_story detached_lease; }
 
+has_sleeper() { pgrep -f "^sleep $1" >/dev/null; }
+has_no_sleeper() { ! has_sleeper "$1"; }
+
+# A scheduler would kill the watcher like this. With --cgroups, gpufence does not keep the container in the job.
+killed_outright() {
+  enter_job 2
+  local options=(run --detach --rm --cgroups=no-conmon)
+  as user1 podman "${options[@]}" --name stray cuda sleep 601 >/dev/null
+  as user1 gpufence container podman "${options[@]}" cuda sleep 602 >/dev/null
+  has_sleeper 602
+  kill -KILL -- "-$(pgrep --newest -x gpufence-watch)"
+  await has_no_sleeper 602
+  has_sleeper 601
+  as user1 podman kill stray >/dev/null
+}
+
+@test "a container outside the job's cgroup ends when the job's processes are killed outright" {
+  need catatonit
+  run_story killed_outright
+}
+
 ends_with_the_job() {
   as user1 srun --gres=gpu:1 gpufence container podman run --detach --rm cuda sleep 600 >/dev/null
-  await no_sleeper
+  await has_no_sleeper 600
 
   # salloc's shell is no part of the job, so nothing there is killed when the job ends.
   as user1 salloc --quiet --gres=gpu:1 podman run --detach --rm --name plain --stop-timeout 0 cuda sleep 600 >/dev/null
@@ -128,7 +146,7 @@ ends_with_the_job() {
   as user1 podman stop plain >/dev/null
   as user1 salloc --quiet --gres=gpu:1 sh -c \
     'gpufence container podman run --detach --rm --stop-timeout 0 cuda sleep 600 && podman ps --quiet | grep -q .' >/dev/null
-  await no_sleeper
+  await has_no_sleeper 600
 }
 
 @test "under Slurm a detached container ends with the job" {
