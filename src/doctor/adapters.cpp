@@ -88,20 +88,20 @@ void check_plugin_file(const SpankPlugin& plugin, Verdicts& verdicts) {
   if (!plugin.path.starts_with('/'))
     return verdicts.gap("the Slurm plugin: plugstack.conf gives no full path");
   const Result<std::string> content = read_file(plugin.path, kLargestPlugin);
-  const std::optional<uint32_t> built = content ? exported_number(*content, "plugin_version") : std::nullopt;
+  const uint32_t built = content ? exported_number(*content, "plugin_version").value_or(0) : 0;
   std::array<char, PATH_MAX> real{};
   const std::string file = realpath(plugin.path.c_str(), real.data()) != nullptr ? real.data() : plugin.path;
   const std::string rebuild = text("as root, run {} and restart slurmd",
                                    shell_word(text("{}/libexec/gpufence/build-slurm-plugin",
                                                    parent_path(parent_path(parent_path(file))))));
-  if (!built) {
+  if (built == 0) {
     const std::string reason = content ? plugin.path + " is no Slurm plugin" : content.error().message;
     return verdicts.fault(plugin.place, "Slurm's jobs are not fenced: " + reason, rebuild);
   }
   if (const std::string library = text("{}/libgpufence_slurm.so", parent_path(file)); !exists(library))
     verdicts.fault(plugin.place, text("Slurm's jobs are not fenced: {} is missing", library),
                    "install gpufence again");
-  const std::string release = text("{}.{:02}", *built >> 16 & 0xff, *built >> 8 & 0xff);
+  const std::string release = text("{}.{:02}", built >> 16 & 0xff, built >> 8 & 0xff);
   const Result<std::string> installed = installed_slurm_release();
   if (!installed) return verdicts.gap("whether the Slurm plugin fits: " + installed.error().message);
   if (*installed != release) {
