@@ -117,7 +117,8 @@ Error too_large_an_ad() {
 Result<ClassAd> ClassAd::parse(std::string_view content) {
   if (content.size() > kLargestClassAd) return too_large_an_ad();
   ClassAd ad;
-  const std::vector<std::string_view> all = lines(content);
+  const std::vector<std::string_view> all =
+      has_text(content, "\n") ? lines(content) : split(without_bom(content), '\r');
   for (size_t i = 0; i < all.size(); ++i) {
     const std::string_view line = trim(all[i]);
     if (line.empty() || line.starts_with('#')) continue;

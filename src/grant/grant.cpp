@@ -28,19 +28,6 @@ const Scheduler* scheduler_of(const Job& job) {
   return nullptr;
 }
 
-// The name of the scheduler whose launcher is the nearest ancestor; empty where none is to be seen.
-std::string_view nearest_launcher(pid_t pid) {
-  constexpr int kMostAncestors = 256;
-  for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
-    const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
-    for (const Entry& entry : kSchedulers) {
-      if (field(status, "Name", ':') == entry.launcher) return entry.definition().name;
-    }
-    pid = parse_number<pid_t>(field(status, "PPid", ':').value_or("")).value_or(0);
-  }
-  return "";
-}
-
 // The innermost first.
 std::vector<Job> enclosing_jobs(const Process& process) {
   std::vector<Job> jobs;
@@ -48,7 +35,7 @@ std::vector<Job> enclosing_jobs(const Process& process) {
     if (auto job = entry.definition().enclosing_job(process)) jobs.push_back(std::move(*job));
   }
   if (jobs.size() < 2) return jobs;
-  const std::string_view nearest = nearest_launcher(process.pid);
+  const std::string_view nearest = nearest_launcher(process.pid).value_or(Launcher{}).scheduler;
   std::stable_partition(jobs.begin(), jobs.end(), [&](const Job& job) { return job.scheduler == nearest; });
   return jobs;
 }
@@ -116,6 +103,20 @@ std::string describe(const Job& job) {
 std::optional<Job> enclosing_job(const Process& process) {
   std::vector<Job> jobs = enclosing_jobs(process);
   return jobs.empty() ? std::nullopt : std::optional(std::move(jobs.front()));
+}
+
+std::optional<Launcher> nearest_launcher(pid_t pid) {
+  constexpr int kMostAncestors = 256;
+  for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
+    const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
+    for (const Entry& entry : kSchedulers) {
+      if (field(status, "Name", ':') != entry.launcher) continue;
+      const std::string_view real_uid = split(field(status, "Uid", ':').value_or(""), '\t').front();
+      return Launcher{entry.definition().name, parse_number<uid_t>(real_uid).value_or(0)};
+    }
+    pid = parse_number<pid_t>(field(status, "PPid", ':').value_or("")).value_or(0);
+  }
+  return std::nullopt;
 }
 
 Job with_id(Job job, const Process& process) {

@@ -29,6 +29,13 @@ std::string describe(const Job& job);
 // The innermost job that `process` is in. Asks no daemon, and reads none of a scheduler's files.
 std::optional<Job> enclosing_job(const Process& process);
 
+struct Launcher {
+  std::string_view scheduler;
+  uid_t uid = 0;  // its real one
+};
+// The nearest of `pid` and its ancestors that starts a scheduler's jobs, going by their names.
+std::optional<Launcher> nearest_launcher(pid_t pid);
+
 // `job`, which encloses `process`, with its id if that can be found. Believes the process's environment.
 Job with_id(Job job, const Process& process);
 

@@ -61,8 +61,11 @@ Error explained(Error error) {
 Result<Changes> fence_job(const CondorJob& job, const Config& config) {
   const Launch launch = TRY(prepare_for_slot(job, config));
   const std::string id = condor_job_id(job.environment);
-  Result<CgroupFence> fence = ask_service(
-      {.gpus = launch.plan.granted, .on_owned_cgroup = true, .htcondor_job = id.empty() ? "unknown" : id});
+  // In a pool that the user runs, the top cgroup that they own holds the daemons and the other jobs too.
+  const bool is_own_pool = nearest_launcher(getppid()).value_or(Launcher{}).uid == getuid();
+  Result<CgroupFence> fence = ask_service({.gpus = launch.plan.granted,
+                                           .on_owned_cgroup = !is_own_pool,
+                                           .htcondor_job = id.empty() ? "unknown" : id});
   // A pool's nodes often share one configuration, and those without GPUs need no service.
   if (!fence && fence.error().code == ECONNREFUSED && launch.node.gpus.empty()) return Changes{};
   if (!fence) return explained(fence.take_error());

@@ -73,6 +73,15 @@ stays_fenced() {
 }
 @test "the fence is on the job's top cgroup, wherever the job moves below it" { story stays_fenced --cgroup v2; }
 
+own_pool() {
+  start_service
+  slot user1 GPU-35a012ac
+  cp /bin/bash "$LAB/bin/condor_starter"
+  assert_equal "$(bare condor_starter -c '"$0" gpufence-probe; gpufence-probe' "$BUILD/libexec/gpufence/condor-wrapper")" \
+    "$(gpu_nodes 2 && gpu_nodes 0 1 2 3 4 5 6 7)"
+}
+@test "in a pool that the user runs, the daemons stay outside the job's fence" { story own_pool --cgroup v2; }
+
 beside_condors_program() {
   start_service
   slot user1 GPU-35a012ac
@@ -245,6 +254,8 @@ ads() { export _CONDOR_JOB_AD=$SOURCE/tests/e2e/condor/job.ad _CONDOR_MACHINE_AD
   truncate -s 1G "$ad" && says "larger than the limit of 4 MiB"
   printf '\xef\xbb\xbf\r\na = "x"\r\n\r\n' >"$ad"
   assert_equal "$(gpufence job --job-ad A)" x
+  printf 'B = 1\rA = 2\r' >"$ad"
+  assert_equal "$(gpufence job --job-ad A)" 2
 }
 
 @test "setup names the wrapper, and keeps the one that the site has" {

@@ -53,6 +53,8 @@ only_counted() {
   assert_equal "$(saw none)" "$(gpu_nodes)"
   start_job user4 1 doctor 'gpufence doctor'
   assert_healthy saw doctor
+  assert_quiet gpufence doctor --node
+  assert_has "PBS hook"
 
   # The jobs live through a restart, and keep their GPUs.
   restart_mom INT -p

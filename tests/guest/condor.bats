@@ -92,6 +92,8 @@ with_gpufence() {
   assert_equal "$(saw none 2)" "$(gpu_nodes)"
   assert_healthy gpufence doctor --pid "$(saw second 5)"
   assert_healthy gpufence doctor --pid "$(saw none 5)"
+  assert_quiet gpufence doctor --node
+  assert_has "HTCondor wrapper"
 }
 @test "with gpufence, each job opens only its own GPU, whatever its submit file says" { run_story with_gpufence; }
 
