@@ -83,7 +83,10 @@ std::optional<std::string> find_pbs_mom_home(const Environment& environment) {
       read_file(environment.get("PBS_CONF_FILE").value_or("/etc/pbs.conf")).value_or("");
   for (const char* name : {"PBS_MOM_HOME", "PBS_HOME"}) {
     if (auto home = environment.get(name)) return home;
-    if (const auto home = field(settings, name, '=')) return std::string(*home);
+    const std::vector<std::string_view> all = lines(settings);
+    for (auto line = all.rbegin(); line != all.rend(); ++line) {  // to PBS the last assignment counts
+      if (const auto home = field(*line, name, '=')) return std::string(*home);
+    }
   }
   return std::nullopt;
 }

@@ -163,6 +163,8 @@ bool is_owned_by(pid_t pid, uid_t uid) {
 Result<void> move_session(const CgroupFence& fence, pid_t pid, uid_t uid) {
   constexpr int kMostPasses = 10;
   const pid_t session = getsid(pid);
+  // Once more, because the fence took time to make, and the id may have passed to another process.
+  if (!is_owned_by(pid, uid)) return fail("process {} has ended", pid);
   TRY(move_into(fence, pid));
   bool moved_some = session > 1;
   for (int pass = 0; pass < kMostPasses && moved_some; ++pass) {

@@ -24,6 +24,13 @@ bool is_ours(std::string_view path) {
   return base_name(path).starts_with(kPbsCgroupPrefix);
 }
 
+// A user can give any name to a cgroup in a subtree that is delegated to them.
+bool is_roots(CgroupVersion version, const std::string& path) {
+  const Result<Fd> cgroup = open_cgroup(version, path);
+  struct stat status {};
+  return cgroup && fstat(cgroup->get(), &status) == 0 && status.st_uid == 0;
+}
+
 Result<CgroupFence> fence_new_child(CgroupVersion version, const std::string& parent_path,
                                     const std::string& name, const Plan& plan) {
   const Fd parent = TRY(open_cgroup(version, parent_path));
@@ -57,7 +64,9 @@ Result<CgroupFence> fence_pbs_cgroup(const std::string& job_id, const CgroupPath
   // Not on a child of it: at each pbs_attach the stock hook moves a whole session back up.
   for (const CgroupVersion version : kVersions) {
     const auto around = pbs_cgroup_around(task.in(version).value_or(""));
-    if (around && around->job_id == job_id) return fence_cgroup_in_place(version, around->path, plan);
+    if (around && around->job_id == job_id && is_roots(version, around->path)) {
+      return fence_cgroup_in_place(version, around->path, plan);
+    }
   }
   if (earlier && open_cgroup(version_of(*earlier), earlier->path)) {
     return fence_cgroup_in_place(version_of(*earlier), earlier->path, plan);

@@ -16,7 +16,7 @@ story() {
 
 with_pbs_home() {
   mkdir -p "$LAB"/pbs/{aux,mom_priv/{jobs,hooks}}
-  echo "PBS_HOME=$LAB/pbs" >/etc/pbs.conf
+  printf 'PBS_HOME=%s\n' /var/spool/pbs "$LAB/pbs" >/etc/pbs.conf
   "$1"
 }
 
@@ -169,6 +169,18 @@ refusals_and_modes() {
   story refusals_and_modes
 }
 
+users_own_cgroup() {
+  install_hook
+  local own=/sys/fs/cgroup/delegated/gpufence.pbs.1.server
+  install -d -o user1 "${own%/*}" "$own"
+  as user1 setsid -f sleep 4321 >/dev/null 2>&1
+  await pgrep -f '^sleep 4321'
+  pgrep -f '^sleep 4321' >"$own/cgroup.procs"
+  mom execjob_attach 1.server user1 "(gpunode:ngpus=1)" "$(<"$own/cgroup.procs")"
+  assert_equal "$(jq -r .cgroup /run/gpufence/holds/pbs-*) [$(<"$own/cgroup.procs")]" "/gpufence.pbs.1.server []"
+}
+@test "a user's own cgroup is not taken for the job's, whatever its name" { story users_own_cgroup --cgroup v2; }
+
 no_gpus_here() {
   install_hook
   assert_equal "$(task 1 0 echo ran)$(held)" ran
@@ -178,6 +190,7 @@ no_gpus_here() {
 @test "a node without GPUs is left alone, and needs no gpufence" { story no_gpus_here --node none; }
 
 advises() {
+  sed -i 1d /etc/pbs.conf
   local config=$LAB/pbs/mom_priv/hooks/pbs_cgroups.CF
   echo '{"cgroup": {"devices": {"enabled": true, "allow": [["nvidia-uvm", "rwm"]]}}}' >"$config"
   try gpufence setup pbs
