@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "lease/holders_text.h"
 #include "ledger/ledger.h"
+#include "node/discover.h"
 #include "process/exit_watch.h"
 
 namespace gpufence {
@@ -45,7 +46,7 @@ class Waiter {
     Outlook outlook{TRY(reader_.read(all_))};
     Supply supply;
     for (const std::string& address : all_) {
-      if (!outlook.board.held.contains(address)) supply.free.insert(address);
+      if (!outlook.board.held.contains(address) && !gone_.contains(address)) supply.free.insert(address);
     }
     if (!ticket_) turn_ = first_turn(outlook.board, !supply.free.empty());
     const std::vector<const Record*> ahead = those_ahead(outlook);
@@ -66,6 +67,7 @@ class Waiter {
     while (true) {
       const Outlook outlook = TRY(look());
       if (outlook.share.is_enough) {
+        if (ticket_ && TRY(some_have_gone(outlook.share.gpus))) continue;
         std::optional<Lease> lease = TRY(Lease::take(outlook.share.gpus, request_, reader_));
         if (lease) return std::move(*lease);
         if (++races_lost_ < kFront) continue;
@@ -157,6 +159,18 @@ class Waiter {
     if (!unexplained.empty() || outlook.share.is_enough) outlook.may_change_unannounced = true;
   }
 
+  // A GPU that has fallen off the bus looks free, and would otherwise fail every waiter in turn.
+  Result<bool> some_have_gone(const Addresses& share) {
+    const Node now = TRY(read_inventory());
+    const auto is_gone = [&](const std::string& address) { return !now.at_address(address); };
+    const auto lost = std::find_if(share.begin(), share.end(), is_gone);
+    if (lost == share.end()) return false;
+    Supply left;
+    for (const std::string& address : all_) (is_gone(address) ? gone_ : left.free).insert(address);
+    if (!take_share(request_.need, left).is_enough) return fail("the GPU at {} no longer exists", *lost);
+    return true;
+  }
+
   Result<bool> is_about_to_change(const Outlook& outlook) {
     if (outlook.share.is_enough || !TRY(ending_leases(outlook.board.leases)).empty()) return true;
     // A keeper removes the record just before its locks go.
@@ -233,6 +247,7 @@ class Waiter {
   const Addresses all_ = node_.addresses_of(parts_);
   const int64_t start_ = monotonic_ms();
 
+  std::set<std::string> gone_;
   Turn turn_;
   std::optional<Locks> ticket_locks_;
   std::optional<Record> ticket_;
