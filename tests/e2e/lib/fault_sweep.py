@@ -1,0 +1,150 @@
+"""fault_sweep.py FENCE job|lease|service STRIDE ERRNO: run by faults.bats, as root on the node nvidia8.
+
+Records the system calls of one launch. Then, for every STRIDE-th call, launches again and has strace make that
+call fail with ERRNO. The command must run fully fenced, or not run; and the next launch must succeed.
+"""
+
+import glob
+import json
+import os
+import re
+import select
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+FENCE, MODE, STRIDE, ERRNO = sys.argv[1:]
+USER = "user1" if FENCE == "namespace" or MODE == "service" else "root"
+TRACE = Path("trace")
+PATIENCE = 120
+# Their callers have no failure to look for.
+CANNOT_FAIL = re.compile(r"get(e?[ug]id|p?pid|tid)|exit(_group)?|brk|umask|alarm|restart_syscall")
+
+GPUS = json.loads(subprocess.check_output(["gpufence", "list", "--json"]))["gpus"]
+NODES = {gpu["id"]: {path.removeprefix("/dev/") for path in gpu["nodes"]} for gpu in GPUS}
+IDS = list(NODES)
+# With a lease, GPUs 0 and 1 are someone else's. Left over from elsewhere: two masks, and a descriptor of GPU 0.
+JOB = {} if MODE == "lease" else {"_CONDOR_AssignedGPUs": f"{IDS[2]},{IDS[5]}"}
+ENVIRONMENT = {**os.environ, **JOB, "CUDA_VISIBLE_DEVICES": "7", "HIP_VISIBLE_DEVICES": "7"}
+STRAY = os.open(GPUS[0]["nodes"][0], os.O_PATH)
+REPORT = f"""[ -e /proc/self/fd/{STRAY} ] && stray=yes
+echo "$GPUFENCE_FENCE|$GPUFENCE_GPUS|$CUDA_VISIBLE_DEVICES|$NVIDIA_VISIBLE_DEVICES|$HIP_VISIBLE_DEVICES|$stray"
+gpufence-probe; read -r _; exit 0"""
+RUN = ["gpufence", "run", "--wait", "0"]
+LAUNCH = [*RUN, *(["-g", "2"] if MODE == "lease" else []), "/bin/sh", "-c", REPORT]
+
+
+def status_of_lease_on(ids):
+    return subprocess.run([*RUN, "--fence", "env", "-G", ids, "/bin/true"], capture_output=True).returncode
+
+
+def start(command):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(command, env=ENVIRONMENT, pass_fds=[STRAY], text=True, **pipes)
+
+
+def judge(launch):
+    """The name of the fence, or "refused"."""
+    report, opened = launch.stdout.readline().strip(), launch.stdout.readline().split()
+    if report:
+        fence, ids, cuda, nvidia, hip, stray = report.split("|")
+        gpus = ids.split(",")
+        assert fence in ("cgroup2", "cgroup1", "namespace"), report
+        assert len(gpus) == 2 and set(gpus) <= set(IDS[2:]), report
+        assert ids == JOB.get("_CONDOR_AssignedGPUs", ids), report
+        assert (cuda, nvidia, stray) == ("0,1", ids, "") and hip in ("", cuda), report
+        assert set(opened) == {"dri/card0"}.union(*map(NODES.get, gpus)), (report, opened)
+        if MODE == "lease":
+            assert status_of_lease_on(gpus[-1]) == 75, "the command runs, but its GPU is free"
+    said = launch.communicate(timeout=PATIENCE)[1]
+    if report:
+        assert launch.returncode == 0, (launch.returncode, said)
+        return fence
+    # Before the program's first open, a failure is the loader's.
+    is_ours = launch.returncode in (125, 126) and said.startswith("gpufence: ")
+    assert is_ours or (launch.returncode != 0 and "/etc/gpufence" not in TRACE.read_text()), (
+        launch.returncode,
+        said,
+    )
+    return "refused"
+
+
+def traced_launch(*options):
+    return judge(start(["strace", "-qq", "-f", "-b", "execve", "-o", TRACE, "-u", USER, *options, *LAUNCH]))
+
+
+def launch_with_traced_service(*options):
+    service = Path(os.environ["LAB"], "service.pid").read_text().strip()
+    tracer = subprocess.Popen(["strace", "-f", "-o", TRACE, "-p", service, *options], stderr=subprocess.PIPE)
+    assert b"attached" in tracer.stderr.readline()
+    launch = start(["as", USER, *LAUNCH])
+    # A client asks again after a hang-up, and each new worker would meet the same fault.
+    worker_failed = re.compile(rf"^(?!{service} )\d+ .*\(INJECTED\)", re.MULTILINE)
+    while not select.select([launch.stdout], [], [], 0.01)[0] and not worker_failed.search(TRACE.read_text()):
+        pass
+    tracer.terminate()
+    tracer.communicate()
+    outcome = judge(launch)
+    if "cannot wait for callers" in Path(os.environ["LAB"], "service.log").read_text():
+        restart_service()
+    return outcome
+
+
+def restart_service():
+    """As systemd would: the service ends when it cannot poll."""
+    Path(os.environ["LAB"], "service.log").write_text("")
+    lib = f"{os.environ['SOURCE']}/tests/e2e/lib"
+    script = f"await() {{ until $1; do sleep 0.05; done; }}; . {lib}/service.bash; start_service"
+    subprocess.run(["bash", "-c", script], check=True, timeout=PATIENCE)
+
+
+def check_what_is_left():
+    """The next launch meets whatever the faulty one left. Then the node is made as it was."""
+    assert judge(start(["as", USER, *LAUNCH])) == FENCE
+    if MODE == "lease":
+        assert status_of_lease_on("2-7") == 0, "a GPU is still held"
+    for cgroup in sorted(glob.glob("/sys/fs/cgroup/**/gpufence-*/", recursive=True), reverse=True):
+        assert "draft" not in cgroup, cgroup
+        deadline = time.monotonic() + PATIENCE
+        while os.path.exists(cgroup):
+            try:
+                os.rmdir(cgroup)
+            except OSError:
+                assert time.monotonic() < deadline, f"a process is left in {cgroup}"
+                time.sleep(0.01)
+
+
+def recorded_calls():
+    """Each call as its name and its number among those of that name, which strace counts by process."""
+    counts, calls = Counter(), {}
+    for pid, name in re.findall(r"^(\d+) +(\w+)\(", TRACE.read_text(), re.MULTILINE):
+        counts[pid, name] += 1
+        if not CANNOT_FAIL.fullmatch(name):
+            calls[name, counts[pid, name]] = None
+    calls.pop(("execve", 1), None)  # strace's own
+    return list(calls)
+
+
+def main():
+    attempt = launch_with_traced_service if MODE == "service" else traced_launch
+    assert attempt() == FENCE
+    calls = recorded_calls()
+    check_what_is_left()
+    outcomes, injected, failures = Counter(), 0, 0
+    for name, number in calls[:: int(STRIDE)]:
+        try:
+            outcomes[attempt("-e", f"inject={name}:error={ERRNO}:when={number}")] += 1
+            injected += "(INJECTED)" in TRACE.read_text()
+            check_what_is_left()
+        except AssertionError as problem:
+            failures += 1
+            print(f"{name} number {number} gave {ERRNO}: {problem!r}")
+            print(*re.findall(r".*\(INJECTED\)", TRACE.read_text()), sep="\n", flush=True)
+    print(f"{FENCE} {MODE}: {len(calls)} calls, {injected} faults injected: {dict(outcomes)}")
+    assert injected >= 0.9 * outcomes.total() and len(outcomes) > 1, "the faults did not arrive"
+    sys.exit(failures > 0)
+
+
+main()
