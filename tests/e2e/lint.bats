@@ -61,7 +61,7 @@ checked 12 files: 1 error"
   mv apptainer.conf etc/apptainer
   mv singularity.conf etc/singularity
   mv pbs_cgroups.json pbs/mom_priv/hooks/pbs_cgroups.CF
-  echo "PBS_HOME=$PWD/pbs" >etc/pbs.conf
+  printf 'PBS_HOME=%s\n' /overridden "$PWD/pbs" >etc/pbs.conf
   # shellcheck disable=SC2016 # HTCondor's macro
   echo 'LOCAL_CONFIG_FILE = $(CONFIG_ROOT)/local' >etc/condor/condor_config
   echo 'BASE_CGROUP =' >etc/condor/local
