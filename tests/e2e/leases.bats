@@ -242,16 +242,15 @@ instances() {
 @test "MIG instances are leased one by one" { story instances --node mig; }
 
 # Each of 12 tasks notes a clash if another has its GPU. The first four wait for each other.
-SPREAD='seq 12 | xargs -P 8 -I {} gpufence run -g 1 sh -c "mkdir busy-\$GPUFENCE_GPUS || touch clash
-  touch seen-\$GPUFENCE_GPUS; until [ \$(ls -d seen-* | wc -l) = 4 ]; do sleep 0.02; done; rmdir busy-\$GPUFENCE_GPUS"'
-export SPREAD
+spread() { echo 'seq 12 | xargs -P 8 -I {} gpufence run -g 1 sh -c "mkdir busy-\$GPUFENCE_GPUS || touch clash
+  touch seen-\$GPUFENCE_GPUS; until [ \$(ls -d seen-* | wc -l) = 4 ]; do sleep 0.02; done; rmdir busy-\$GPUFENCE_GPUS"'; }
 
 divided() {
   seen() { cat <(find "$LAB/home/$1" -name 'seen-*' -o -name clash) >"$1.gpus" && ! grep clash "$1.gpus" && gpus_of "$1"; }
   hold user4 other -G 0,1
-  as user1 gpufence run -g 4 sh -c "$SPREAD"
+  as user1 gpufence run -g 4 sh -c "$(spread)"
   assert_equal "$(seen user1)" "4 5 6 7"
-  as user2 env _CONDOR_AssignedGPUs="$(for i in 2 3 5 7; do gpu_uuid $i; done | paste -sd ,)" sh -c "$SPREAD"
+  as user2 env _CONDOR_AssignedGPUs="$(for i in 2 3 5 7; do gpu_uuid $i; done | paste -sd ,)" sh -c "$(spread)"
   assert_equal "$(seen user2)" "2 3 5 7"
   # With its variables gone, and no fence, a process still keeps within its lease.
   assert_equal "$(as user3 gpufence run --fence env -G 6 env -i "$(command -v gpufence)" run /usr/bin/printenv GPUFENCE_GPUS)" "$(gpu_uuid 6)"

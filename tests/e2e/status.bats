@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # gpufence status: who holds what, who trespasses, and who waits.
-# shellcheck disable=SC2016,SC2154 # quoted commands are for another shell; `try` sets output
+# shellcheck disable=SC2016,SC2154,SC2030,SC2031,SC2317 # quoted commands are for another shell; `try` sets output
 load lib/common
 load lib/node
 load lib/leases

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "base/duration.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/quote.h"
@@ -87,6 +88,24 @@ TEST(Subprocess, ReportsAFailureEvenWhenTheCallerIgnoresSigchld) {
 
 TEST(Table, AlignsByCharactersAndEscapesCells) {
   EXPECT_EQ(format_table({{"caf\xc3\xa9", "x"}, {"a", "\a"}}), "caf\xc3\xa9  x\na     \\x07\n");
+}
+
+TEST(Duration, TakesSecondsOrUnits) {
+  EXPECT_EQ(must(parse_duration("0")), 0);
+  EXPECT_EQ(must(parse_duration("0.25")), 250);
+  EXPECT_EQ(must(parse_duration("10m")), 600'000);
+  EXPECT_EQ(must(parse_duration("1H30m")), 5'400'000);
+  for (const char* bad : {"", "m", "-1", "1h30", "10 minutes", "1.", "1.2.3", "99999999999"})
+    EXPECT_THAT(error_of(parse_duration(bad)), HasSubstr("is not a duration")) << bad;
+  EXPECT_EQ(duration_text(59) + " " + duration_text(7500) + " " + duration_text(273'600), "59s 2h05m 3d04h");
+}
+
+TEST(Quote, FitsTextToColumnsWithoutSplittingACharacter) {
+  EXPECT_EQ(shortened("abcdef", 6), "abcdef");
+  EXPECT_EQ(shortened("abcdefg", 6), "abc...");
+  EXPECT_EQ(shortened("\u6f22\u5b57\u6f22\u5b57", 6), "\u6f22...");
+  EXPECT_EQ(shortened("abc", 2), "..");
+  EXPECT_EQ(wrapped("one two three", 8), "one two\n  three\n");
 }
 
 }  // namespace
