@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Runs every command that the three guides show in a block marked sh, and checks the manual's links.
+# shellcheck disable=SC2016,SC2154,SC2030,SC2031 # quoted commands are for another shell; `try` sets output
+load lib/common
+load lib/node
+load lib/images
+load lib/service
+load lib/slurm
+load lib/slurm-modules
+
+teardown() { stop_node; }
+
+# follow GUIDE USER: leaves what they printed in `output`. The user's program says which GPUs it can open.
+follow() {
+  local line all=
+  printf '#!/bin/sh\necho "opens $(gpufence-probe) as $CUDA_VISIBLE_DEVICES"\n' | install /dev/stdin "$LAB/bin/python"
+  install "$LAB/bin/python" "$LAB/home/$2/train.sh"
+  while read -r line; do
+    try as "$2" bash -o pipefail -c "$line" </dev/null
+    [[ $status == 0 || ($status == 1 && $line == 'gpufence lint') ]] || fail "$line: status $status" "$output"
+    all+=$output$'\n'
+  done < <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$SOURCE/docs/guide-$1.md")
+  output=$all
+}
+
+administrator() {
+  PATH=$PREFIX/bin:$PATH follow administrator root
+  assert_has "passed: CUDA"
+  assert_has spank_gpufence.so
+  assert_has pam_gpufence.so
+}
+@test "the administrator's guide" { start_fenced_slurm && run_story administrator; }
+
+researcher() {
+  ln -s "$IMAGES/plain.sif" "$LAB/home/user1/image.sif"
+  follow researcher user1
+  assert_has "Slurm job 1"
+  assert_has "opens $(gpu_nodes 2 3) as 0,1"
+  assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 9
+}
+@test "the researcher's guide" {
+  start_node --cgroup v1 && start_apptainer && start_slurm && run_story researcher
+}
+
+# The node has no systemd or sudo, so the service is started by hand. tests/guest has the real unit.
+lab() {
+  printf '#!/bin/sh\ngrep -q "systemctl enable --now"\n' | install /dev/stdin "$LAB/bin/sudo"
+  start_service
+  follow lab user1
+  assert_has "opens $(gpu_nodes 0 1) as 0,1"
+  assert_has "opens $(gpu_nodes 0 3) as 0,1"
+  assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 20
+  assert_has free
+}
+@test "the lab's guide" { start_node && run_story lab; }
+
+@test "every link in the manual leads to a page, and the README lists them all" {
+  local page target
+  cd "$SOURCE"
+  for page in README.md docs/*.md; do
+    [ "$page" = README.md ] || grep -qF "($page)" README.md || fail "the README does not list $page"
+    while read -r target; do
+      [ -e "$(dirname "$page")/$target" ] || fail "$page links to $target, which does not exist"
+    done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")
+  done
+}
