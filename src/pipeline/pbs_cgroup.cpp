@@ -36,7 +36,8 @@ Result<CgroupFence> fence_new_child(CgroupVersion version, const std::string& pa
   const Fd parent = TRY(open_cgroup(version, parent_path));
   if (mkdirat(parent.get(), name.c_str(), 0755) != 0 && errno != EEXIST)
     return fail_errno("cannot make a cgroup");
-  fchmodat(parent.get(), name.c_str(), 0755, 0);  // whatever the MOM's umask
+  if (fchmodat(parent.get(), name.c_str(), 0755, 0) != 0)  // whatever the MOM's umask
+    return fail_errno("cannot set the mode of a cgroup");
   Result<CgroupFence> fence =
       fence_cgroup_in_place(version, text("{}/{}", parent_path == "/" ? "" : parent_path, name), plan);
   if (!fence) unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR);
