@@ -97,9 +97,13 @@ Result<Strings> SlurmController::all_jobs() const {
 
 Result<Strings> SlurmController::allocations_here(const std::string& job) const {
   const std::string details = TRY(ask({"scontrol", "--details", "show", "job", job}));
-  Strings found = gpus_in_job_details(details, slurm_node_names(environment_));
-  if (!found.empty()) return found;
-  return gpus_in_job_details(details, words_of(ask({"scontrol", "show", "aliases"}).value_or("")));
+  // All names at once: a line that the user forged for one of them must never be the only match.
+  Strings names = slurm_node_names(environment_);
+  if (!environment_.has("SLURMD_NODENAME")) {
+    const Strings aliases = words_of(TRY(ask({"scontrol", "show", "aliases"})));
+    names.insert(names.end(), aliases.begin(), aliases.end());
+  }
+  return gpus_in_job_details(details, names);
 }
 
 Result<std::string> SlurmController::gpus_of(const std::string& job_id) const {
