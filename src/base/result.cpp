@@ -38,4 +38,21 @@ std::string errno_text(int code) {
   return strerror_r(code, buffer.data(), buffer.size());
 }
 
+Failure::Failure(Error&& error) : error_(new Error(std::move(error))) {}
+
+Failure::Failure(const Failure& other) : error_(other ? new Error(*other.error_) : nullptr) {}
+
+const Error& Failure::get() const {
+  static const Error kNone;
+  return error_ != nullptr ? *error_ : kNone;
+}
+
+Error Failure::take() {
+  return error_ != nullptr ? std::move(*error_) : Error{};
+}
+
+void Failure::destroy(Error* error) noexcept {
+  delete error;
+}
+
 }  // namespace gpufence
