@@ -184,9 +184,7 @@ Result<CgroupFence> fence_cgroup_in_place(CgroupVersion version, const std::stri
 bool remove_fence_cgroup(const CgroupFence& fence) {
   const std::string name(base_name(fence.path));
   if (!name.starts_with(kPrefix)) return false;
-  const Result<Fd> parent =
-      open_cgroup(fence.kind == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1,
-                  std::string(parent_path(fence.path)));
+  const Result<Fd> parent = open_cgroup(version_of(fence.kind), std::string(parent_path(fence.path)));
   return parent ? remove_if_empty(parent->get(), name) : parent.error().code == ENOENT;
 }
 

@@ -9,6 +9,10 @@
 
 namespace gpufence {
 
+inline CgroupVersion version_of(FenceKind kind) {
+  return kind == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1;
+}
+
 struct CgroupFence {
   FenceKind kind;
   std::string path;  // as /proc/PID/cgroup names it

@@ -111,13 +111,9 @@ Result<std::optional<Grant>> stock_hook_grant(const Node& node, const std::strin
 
 Result<Grant> recorded_pbs_grant(const Node& node, const std::string& job_id,
                                  const std::vector<std::string>& addresses) {
-  Grant grant{Job{"pbs", job_id}, {}, Ledger().path_of("pbs", job_id)};
-  for (const std::string& address : addresses) {
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("PBS job {} was given the GPU at {}, which no longer exists", job_id, address);
-    grant.gpus.push_back(*ref);
-  }
-  return grant;
+  Result<std::vector<GpuRef>> gpus = gpus_at(node, addresses);
+  if (!gpus) return gpus.take_error().context("PBS job " + job_id);
+  return Grant{Job{"pbs", job_id}, gpus.take(), Ledger().path_of("pbs", job_id)};
 }
 
 const Scheduler& pbs_scheduler() {

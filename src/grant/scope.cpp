@@ -1,6 +1,7 @@
 #include "grant/scope.h"
 
 #include "base/text.h"
+#include "node/gpu_ids.h"
 
 namespace gpufence {
 
@@ -21,11 +22,11 @@ Result<std::optional<Grant>> read_scope(const Node& node, const Environment& env
 
   Grant grant{.source = "the enclosing fence", .from_enclosing_run = true};
   if (!job.scheduler.empty()) grant.job = job;
-  for (const std::string_view address : split(fields[4], ',')) {
-    if (address.empty()) continue;
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("the GPU at {}, which this process was given, no longer exists", address);
-    grant.gpus.push_back(*ref);
+  if (!fields[4].empty()) {
+    const auto addresses = split(fields[4], ',');
+    Result<std::vector<GpuRef>> gpus = gpus_at(node, {addresses.begin(), addresses.end()});
+    if (!gpus) return gpus.take_error().context(grant.source);
+    grant.gpus = gpus.take();
   }
   return std::optional(std::move(grant));
 }

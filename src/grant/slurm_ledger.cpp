@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "grant/slurm_gpus.h"
+#include "node/gpu_ids.h"
 
 namespace gpufence {
 namespace {
@@ -43,12 +44,8 @@ Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid
 }
 
 Result<std::vector<GpuRef>> gpus_in_hold(const Node& node, const Hold& hold) {
-  std::vector<GpuRef> gpus;
-  for (const std::string& address : hold.gpus) {
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("Slurm job {} was given the GPU at {}, which no longer exists", hold.job, address);
-    gpus.push_back(*ref);
-  }
+  Result<std::vector<GpuRef>> gpus = gpus_at(node, hold.gpus);
+  if (!gpus) return gpus.take_error().context("Slurm job " + hold.job);
   return gpus;
 }
 

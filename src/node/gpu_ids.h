@@ -14,4 +14,7 @@ Result<std::vector<GpuRef>> parse_gpu_ids(const Node& node, std::string_view ids
 // The code is ENOENT where nothing matches.
 Result<GpuRef> find_gpu(const Node& node, std::string_view id);
 
+// The GPUs that a record names, as Node::address_of gave them; each once.
+Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses);
+
 }  // namespace gpufence

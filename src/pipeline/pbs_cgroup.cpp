@@ -16,10 +16,6 @@ namespace {
 constexpr std::initializer_list<CgroupVersion> kVersions{CgroupVersion::v2, CgroupVersion::v1};
 constexpr int64_t kTimeToDieMs = 5000;
 
-CgroupVersion version_of(const CgroupFence& fence) {
-  return fence.kind == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1;
-}
-
 bool is_ours(std::string_view path) {
   return base_name(path).starts_with(kPbsCgroupPrefix);
 }
@@ -69,8 +65,8 @@ Result<CgroupFence> fence_pbs_cgroup(const std::string& job_id, const CgroupPath
       return fence_cgroup_in_place(version, around->path, plan);
     }
   }
-  if (earlier && open_cgroup(version_of(*earlier), earlier->path)) {
-    return fence_cgroup_in_place(version_of(*earlier), earlier->path, plan);
+  if (earlier && open_cgroup(version_of(earlier->kind), earlier->path)) {
+    return fence_cgroup_in_place(version_of(earlier->kind), earlier->path, plan);
   }
   const CgroupPaths own = TRY(own_cgroups());
   Error error = fail("no cgroup fence can be set");
@@ -86,8 +82,8 @@ Result<CgroupFence> fence_pbs_cgroup(const std::string& job_id, const CgroupPath
 
 Result<bool> move_into(const CgroupFence& fence, pid_t pid) {
   const CgroupPaths now = parse_cgroup_paths(TRY(read_file(text("/proc/{}/cgroup", pid))));
-  if ((now.in(version_of(fence)).value_or("") + "/").starts_with(fence.path + "/")) return false;
-  const Fd cgroup = TRY(open_cgroup(version_of(fence), fence.path));
+  if ((now.in(version_of(fence.kind)).value_or("") + "/").starts_with(fence.path + "/")) return false;
+  const Fd cgroup = TRY(open_cgroup(version_of(fence.kind), fence.path));
   if (auto moved = write_existing("cgroup.procs", std::to_string(pid), cgroup.get()); !moved) {
     return moved.take_error().context(text("cannot move process {} into {}", pid, fence.path));
   }
@@ -96,7 +92,7 @@ Result<bool> move_into(const CgroupFence& fence, pid_t pid) {
 
 Result<void> remove_pbs_cgroup(const CgroupFence& fence) {
   if (!is_ours(fence.path)) return {};
-  Result<Fd> parent = open_cgroup(version_of(fence), std::string(parent_path(fence.path)));
+  Result<Fd> parent = open_cgroup(version_of(fence.kind), std::string(parent_path(fence.path)));
   if (!parent) return parent.error().code == ENOENT ? Result<void>() : parent.take_error();
   const int64_t deadline = monotonic_ms() + kTimeToDieMs;
   while (!kill_and_remove(parent->get(), std::string(base_name(fence.path)))) {

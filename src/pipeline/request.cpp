@@ -5,6 +5,7 @@
 #include "grant/choice.h"
 #include "lease/waiter.h"
 #include "node/discover.h"
+#include "node/gpu_ids.h"
 #include "node/nvml.h"
 
 namespace gpufence {
@@ -19,16 +20,6 @@ struct Claim {
 
 bool names_an_instance(const Grant& grant) {
   return std::any_of(grant.gpus.begin(), grant.gpus.end(), [](const GpuRef& ref) { return ref.mig; });
-}
-
-Result<std::vector<GpuRef>> gpus_at(const Node& node, const Addresses& addresses) {
-  std::vector<GpuRef> refs;
-  for (const std::string& address : addresses) {
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("the GPU at {} no longer exists", address);
-    refs.push_back(*ref);
-  }
-  return refs;
 }
 
 // The mark outlasts an emptied environment.

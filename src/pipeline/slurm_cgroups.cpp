@@ -43,10 +43,6 @@ void find_below(int top, const CgroupFence& folder, const std::string& prefix,
   }
 }
 
-CgroupVersion version_of(FenceKind kind) {
-  return kind == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1;
-}
-
 }  // namespace
 
 std::optional<std::string> step_cgroup_of(const std::optional<std::string>& path) {

@@ -80,7 +80,7 @@ Result<std::string> fence_and_try(const Results& results, const Launch& launch, 
   for (size_t i = 0; i < kLibraries.size(); ++i)
     faults.push(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice) : "");
   const CgroupPaths cgroups = TRY(own_cgroups());
-  const auto& cgroup = cgroups.in(*fence == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1);
+  const auto& cgroup = cgroups.in(version_of(*fence));
   return Json::object().set("faults", faults).set("cgroup", cgroup).one_line();
 }
 

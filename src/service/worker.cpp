@@ -8,19 +8,10 @@
 #include "base/text.h"
 #include "ledger/ledger.h"
 #include "node/discover.h"
+#include "node/gpu_ids.h"
 
 namespace gpufence {
 namespace {
-
-Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses) {
-  std::vector<GpuRef> refs;
-  for (const std::string& address : addresses) {
-    const auto ref = node.at_address(address);
-    if (!ref) return fail("the service finds no GPU at '{}'", address.substr(0, 64));
-    if (!contains(refs, *ref)) refs.push_back(*ref);
-  }
-  return refs;
-}
 
 // Its owner can already freeze or kill whatever is in it.
 Result<std::optional<std::string>> highest_owned_cgroup(const std::string& path, uid_t uid) {
@@ -47,8 +38,7 @@ Result<CgroupFence> fence_caller(const Caller& caller, const ServiceRequest& req
 }
 
 bool cgroup_is_gone(const CgroupFence& fence) {
-  const auto cgroup =
-      open_cgroup(fence.kind == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1, fence.path);
+  const auto cgroup = open_cgroup(version_of(fence.kind), fence.path);
   return !cgroup && cgroup.error().code == ENOENT;
 }
 

@@ -39,7 +39,7 @@ refusals() {
     "the request is not from the process that connected"$'\n'"$(gpu_nodes {0..7})"
   try client user1 ask_badly
   assert_status 0
-  for cause in "does not repeat the challenge" "larger than 32768 bytes" "no GPU at '../../etc/passwd'"; do
+  for cause in "does not repeat the challenge" "larger than 32768 bytes" "GPU at ../../etc/passwd no longer"; do
     assert_has "$cause"
   done
   assert_lacks cgroup
