@@ -67,7 +67,7 @@ void announce(const Options& options) {
                 : "the device nodes are real, the GPUs are not"));
 }
 
-Error become_command(const Options& options, const NodeSpec& node, const OwnCgroup& cgroup) {
+Result<void> become_command(const Options& options, const NodeSpec& node, const OwnCgroup& cgroup) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   TRY(cgroup.enter());
   TRY(make_mounts_private());
@@ -127,7 +127,7 @@ Result<int> run_in(OwnCgroup& cgroup, const Options& options, const NodeSpec& no
   if (child < 0) return fail_errno("cannot start a process");
   if (child == 0) {
     sigprocmask(SIG_SETMASK, &inherited, nullptr);
-    _exit(report(become_command(options, node, cgroup)));
+    _exit(report(become_command(options, node, cgroup).error()));
   }
   return relay_signals_until_exit(child, signals);
 }
