@@ -8,4 +8,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
   set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   target_link_libraries(fuzzer PRIVATE fuzz_targets)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  # fmt is not ours, and tracing its every comparison would take most of the time.
+  set_source_files_properties("${PROJECT_SOURCE_DIR}/src/base/format.cpp" TARGET_DIRECTORY gpufence_core PROPERTIES
+                              COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,undefined" SKIP_PRECOMPILE_HEADERS ON)
 endif()
