@@ -19,13 +19,13 @@ sweep() {
   assert_equal "$(unfenced gpufence-probe)" "$(all_gpu_nodes)"
   /usr/bin/python3 "$SOURCE/tests/e2e/lib/fault_sweep.py" "$FENCE" "$1" "${sample[@]}"
 }
-in_a_job() { sweep job 5; }
+in_a_job() { sweep job 7; }
 with_a_lease() {
   as user2 gpufence run --fence env -G 0,1 sleep 10000 >/dev/null 2>&1 &
   await is_busy -G 0
-  sweep lease 7
+  sweep lease 11
 }
-in_the_service() { start_service && sweep service 5; }
+in_the_service() { start_service && sweep service 7; }
 
 @test "cgroup2: each system call of a launch in a job fails in turn" { under cgroup2 in_a_job; }
 @test "cgroup1: each system call of a launch in a job fails in turn" { under cgroup1 in_a_job; }

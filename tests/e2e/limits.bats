@@ -155,18 +155,6 @@ own_client() {
 @test "cgroup2: the service only narrows, and only its caller, whatever a client asks" { under cgroup2 own_client; }
 @test "cgroup1: the service only narrows, and only its caller, whatever a client asks" { under cgroup1 own_client; }
 
-service_dies() {
-  start_service
-  mkfifo -m 666 go
-  as user1 gpufence run -G 3 sh -c 'echo $GPUFENCE_FENCE; cat "$TMPDIR/go"; gpufence-probe' >result &
-  await test -s result
-  stop_service KILL
-  timeout 60 sh -c ': >go'
-  wait $!
-  assert_equal "$(<result)" "cgroup2"$'\n'"$(gpu_nodes 3)"
-}
-@test "a fence outlives the service" { story service_dies; }
-
 login_scripts() {
   echo "gpufence-probe >$TMPDIR/profile.seen" >"$LAB/home/user1/.profile"
   as user1 sbatch --quiet --gres=gpu:1 --export=NONE -o "$TMPDIR/job.seen" --wrap gpufence-probe

@@ -32,12 +32,13 @@ STRAY = os.open(GPUS[0]["nodes"][0], os.O_PATH)
 REPORT = f"""[ -e /proc/self/fd/{STRAY} ] && stray=yes
 echo "$GPUFENCE_FENCE|$GPUFENCE_GPUS|$CUDA_VISIBLE_DEVICES|$NVIDIA_VISIBLE_DEVICES|$HIP_VISIBLE_DEVICES|$stray"
 gpufence-probe; read -r _; exit 0"""
-RUN = ["gpufence", "run", "--wait", "0"]
-LAUNCH = [*RUN, *(["-g", "2"] if MODE == "lease" else []), "/bin/sh", "-c", REPORT]
+CHOICE = ["--gpus", "2", "--wait", str(PATIENCE)] if MODE == "lease" else []
+LAUNCH = ["gpufence", "run", *CHOICE, "/bin/sh", "-c", REPORT]
 
 
-def status_of_lease_on(ids):
-    return subprocess.run([*RUN, "--fence", "env", "-G", ids, "/bin/true"], capture_output=True).returncode
+def status_of_lease_on(ids, wait):
+    command = ["gpufence", "run", "--wait", str(wait), "--fence", "env", "-G", ids, "/bin/true"]
+    return subprocess.run(command, capture_output=True).returncode
 
 
 def start(command):
@@ -57,7 +58,7 @@ def judge(launch):
         assert (cuda, nvidia, stray) == ("0,1", ids, "") and hip in ("", cuda), report
         assert set(opened) == {"dri/card0"}.union(*map(NODES.get, gpus)), (report, opened)
         if MODE == "lease":
-            assert status_of_lease_on(gpus[-1]) == 75, "the command runs, but its GPU is free"
+            assert status_of_lease_on(gpus[-1], 0) == 75, "the command runs, but its GPU is free"
     said = launch.communicate(timeout=PATIENCE)[1]
     if report:
         assert launch.returncode == 0, (launch.returncode, said)
@@ -104,7 +105,7 @@ def check_what_is_left():
     """The next launch meets whatever the faulty one left. Then the node is made as it was."""
     assert judge(start(["as", USER, *LAUNCH])) == FENCE
     if MODE == "lease":
-        assert status_of_lease_on("2-7") == 0, "a GPU is still held"
+        assert status_of_lease_on("2-7", PATIENCE) == 0, "a GPU is still held"
     for cgroup in sorted(glob.glob("/sys/fs/cgroup/**/gpufence-*/", recursive=True), reverse=True):
         assert "draft" not in cgroup, cgroup
         deadline = time.monotonic() + PATIENCE
