@@ -46,6 +46,8 @@ Result<void> outlive(pid_t launch, uint64_t token) {
   close_all_but(locks);
   take_title();
   if (chdir("/") != 0 || !outlive(launch, lease.token)) _exit(EXIT_FAILURE);
+  // The locks go first: one that no record explains would look like a lease that lasts.
+  close(locks);
   remove_record(lease);
   _exit(EXIT_SUCCESS);
 }

@@ -173,7 +173,7 @@ class Waiter {
 
   Result<bool> is_about_to_change(const Outlook& outlook) {
     if (outlook.share.is_enough || !TRY(ending_leases(outlook.board.leases)).empty()) return true;
-    // A keeper removes the record just before its locks go.
+    // Another launch may have a lock for a moment, and let go of it again.
     return outlook.may_change_unannounced && ++last_looks_ < kFront / 4;
   }
 
