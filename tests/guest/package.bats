@@ -24,7 +24,9 @@ cards() {
 [ $# = 1 ] || { cards; exit; }
 while read -r _ <"$1.ask"; do cards >"$1.answer"; done
 END
-  useradd user5
+  useradd --groups video,render user5
+  # The image was built with this, which tells packages to leave services alone. A real node has none.
+  mv /usr/sbin/policy-rc.d "$JOBS"
   dpkg --install "$DEB"
 }
 
@@ -34,12 +36,13 @@ teardown_file() {
   dpkg --purge gpufence
   userdel --force user5
   systemctl reset-failed
+  mv "$JOBS/policy-rc.d" /usr/sbin
   rm -rf "$JOBS"
 }
 
 teardown() { [ -n "${BATS_TEST_COMPLETED-}" ] || journalctl --quiet --no-pager -n 30; }
 
-as_user() { setpriv --reuid user5 --regid user5 --clear-groups env --chdir=/ "$@"; }
+as_user() { setpriv --reuid user5 --regid user5 --init-groups env --chdir=/ "$@"; }
 
 # start_job NAME GPU OPTIONS_OF_SYSTEMD-RUN...
 start_job() {
