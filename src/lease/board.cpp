@@ -23,7 +23,7 @@ Result<std::optional<Record>> read_if_sound(const RecordName& name) {
 
 // Under hidepid another user's marks cannot be read, and the command's process id is all there is to go by.
 bool lives_out_of_sight(pid_t pid) {
-  return !has_ended(pid) && !read_file(text("/proc/{}/limits", pid));
+  return !read_file(text("/proc/{}/limits", pid)) && !has_ended(pid);
 }
 
 }  // namespace
