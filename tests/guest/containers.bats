@@ -22,6 +22,7 @@ END
   chmod +x "$root/bin/cards"
   tar -C "$root" -cf "$root.tar" .
   echo '{"iptables": false, "ip6tables": false, "bridge": "none", "features": {"cdi": true}}' >/etc/docker/daemon.json
+  install -D /usr/bin/tini-static /usr/libexec/podman/catatonit # the guest has no init for Podman but this one
   systemctl start docker 3>&-
   /usr/bin/docker import "$root.tar" small
   podman import --quiet "$root.tar" small
@@ -63,6 +64,7 @@ is_free() { sleep 0.5 && gpufence run -G 1 --wait 0 true 2>/dev/null; }
   gpufence container -G 1 "${DOCKER[@]}" --detach --name leased small sleep 601 3>&-
   run gpufence run -G 1 --wait 0 true
   assert_status 75
+  gpufence doctor --pid "$(pgrep -f '^sleep 601')"
   /usr/bin/docker kill leased
   await is_free
 }
@@ -87,4 +89,11 @@ is_free() { sleep 0.5 && gpufence run -G 1 --wait 0 true 2>/dev/null; }
   assert_output "128 129 130"
   run in_job gpufence container "${PODMAN[@]}" --privileged small cards
   assert_output 129
+}
+
+@test "Podman: with a cgroup of its own, a container has the job's GPU and ends with the job" {
+  run in_job gpufence container "${PODMAN[@]}" --pids-limit 100 small cards
+  assert_output 129
+  in_job sh -c '"$@" && pgrep -f "^sleep 605"' sh gpufence container "${PODMAN[@]}" --pids-limit 100 --detach small sleep 605
+  await has_gone 605
 }
