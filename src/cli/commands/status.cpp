@@ -1,6 +1,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "pipeline/inventory.h"
