@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/leases
 load lib/service
+load lib/doctor
 
 teardown() { stop_node; }
 story() { start_node "${@:2}" && run_story "$1"; }
@@ -18,6 +19,7 @@ side_by_side() {
   assert_equal "$(gpus_of a) / $(gpus_of b) / $(gpus_of c)" "0 / 4 5 6 7 / 1 2"
   assert_equal "$(cat a.log b.log c.log)" ""
   assert_equal "$(as user4 gpufence run sh -c 'gpufence-probe; echo $CUDA_VISIBLE_DEVICES')" "$(gpu_nodes 3)"$'\n0'
+  assert_healthy as user4 gpufence run gpufence doctor
   is_busy -g 2
   is_busy -G 0
   finish a && finish b && finish c

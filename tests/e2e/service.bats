@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/leases
 load lib/service
+load lib/doctor
 
 setup() { need /usr/bin/python3; }
 teardown() { stop_node; }
@@ -23,6 +24,7 @@ no_side_effects() {
   assert_equal "$(as user1 gpufence run -G 3 sh -c "$look")" "$FENCE 0 root"$'\n'"$(gpu_nodes 3)"
   assert_equal "$(as user1 gpufence run -G 3,4 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 4)"
   assert_equal "$(client user1 ask_for_all gpufence run -G 3)" "$FENCE"$'\n'"$(gpu_nodes 3)"
+  assert_healthy as user1 gpufence run -g 2 gpufence doctor
   await no_hold_is_left
 }
 @test "cgroup2: a user gets a cgroup fence, which only narrows and leaves nothing behind" {

@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/slurm
 load lib/fences
+load lib/doctor
 
 setup() {
   need jq
@@ -41,6 +42,7 @@ two_users() {
   two_jobs_at_once gpufence run
   assert_equal "$(<user1.saw)" "$(echo 0 && gpu_nodes 2 && gpu_nodes 2)"
   assert_equal "$(<user2.saw)" "$(echo 0 && gpu_nodes 3 && gpu_nodes 3)"
+  assert_healthy in_job --gres=gpu:1 gpufence run gpufence doctor
 }
 @test "two users' jobs each open all eight GPUs; under gpufence run, only their own, as device 0" {
   start_slurm
