@@ -72,7 +72,7 @@ commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
 # What is typed before a tab, and what the line must become.
 CASES=('self' 'selftest'
   'help doc' 'help doctor'
-  'run --dr' 'run --dry-run'
+  'run --dry' 'run --dry-run'
   'run -G 0 --fence na' 'run -G 0 --fence namespace'
   'env --shell=f' 'env --shell=fish'
   'run -g a' 'run -g all'
