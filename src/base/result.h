@@ -42,7 +42,7 @@ template <typename... Args>
       format_arguments(pattern, fmt::make_format_args(arguments...)) + ": " + errno_text(code), {}, code};
 }
 
-// An Error or nothing, in one pointer. Handing a whole Error up at every TRY would double the program's size.
+// An Error or nothing, in one pointer. Handing a whole Error up at every TRY makes larger code.
 class Failure {
  public:
   Failure() = default;
