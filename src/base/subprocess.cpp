@@ -8,6 +8,7 @@
 #include <csignal>
 #include <ctime>
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -35,18 +36,6 @@ class DefaultChildSignal {
  private:
   struct sigaction saved_ {};
 };
-
-// Above the standard descriptors, which the child is about to replace.
-Result<std::pair<Fd, Fd>> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
-  std::array<Fd, 2> owned{Fd(ends[0]), Fd(ends[1])};
-  for (Fd& end : owned) {
-    if (end.get() <= STDERR_FILENO) end.reset(fcntl(end.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!end) return fail_errno("cannot make a pipe");
-  }
-  return std::pair{std::move(owned[0]), std::move(owned[1])};
-}
 
 Result<void> read_until_closed(std::array<pollfd, 2> pipes, int64_t deadline, Finished& finished) {
   while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
@@ -82,29 +71,29 @@ bool reap_by(pid_t child, int64_t deadline, int& status) {
 
 // `body` gets the descriptor for its answer and returns the exit status.
 Result<std::string> collect(const std::function<int(int)>& body, int limit_ms) {
-  auto answer = TRY(make_pipe());
-  auto complaint = TRY(make_pipe());
+  Pipe answer = TRY(make_pipe());
+  Pipe complaint = TRY(make_pipe());
   const DefaultChildSignal default_child_signal;
   const int64_t deadline = monotonic_ms() + limit_ms;
   const pid_t child = fork();
   if (child < 0) return fail_errno("cannot start a process");
   if (child == 0) {
-    dup2(complaint.second.get(), STDERR_FILENO);
-    dup2(complaint.second.get(), STDOUT_FILENO);
+    dup2(complaint.in.get(), STDERR_FILENO);
+    dup2(complaint.in.get(), STDOUT_FILENO);
     close(STDIN_FILENO);
     if (open("/dev/null", O_RDONLY) < 0) _exit(EXIT_FAILURE);
     try {
-      _exit(body(answer.second.get()));
+      _exit(body(answer.in.get()));
     } catch (...) {
       _exit(EXIT_FAILURE);  // unwinding further would run the caller's code a second time
     }
   }
-  answer.second.reset();
-  complaint.second.reset();
+  answer.in.reset();
+  complaint.in.reset();
 
   Finished finished;
   Result<void> drained = read_until_closed(
-      {pollfd{answer.first.get(), POLLIN, 0}, pollfd{complaint.first.get(), POLLIN, 0}}, deadline, finished);
+      {pollfd{answer.out.get(), POLLIN, 0}, pollfd{complaint.out.get(), POLLIN, 0}}, deadline, finished);
   if (!drained || !reap_by(child, deadline + 100, finished.status)) {
     kill(child, SIGKILL);
     reap_by(child, monotonic_ms() + 200, finished.status);

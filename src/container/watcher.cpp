@@ -3,10 +3,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <csignal>
 #include <cstdlib>
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -28,16 +28,6 @@ constexpr const char* kEndWithInput =
 // A scheduler may send a job any of the ordinary signals.
 int client_end_signal() {
   return SIGRTMIN;
-}
-
-struct Pipe {
-  Fd out, in;  // what is written to `in` comes `out`
-};
-
-Result<Pipe> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
-  return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
 // The child does not outlive the caller.
@@ -64,10 +54,7 @@ int wait_for(pid_t child) {
 void let_go_of_descriptors(int kept) {
   const int null = open("/dev/null", O_RDWR);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, fd);
-  for (const std::string& name : names_in("/proc/self/fd").value_or({})) {
-    const int fd = parse_number<int>(name).value_or(kept);
-    if (fd > STDERR_FILENO && fd != kept) close(fd);
-  }
+  close_descriptors(STDERR_FILENO + 1, kept);
 }
 
 // Asks the scheduler whether the job is over, for a watcher that its end would not kill.

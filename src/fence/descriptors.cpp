@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/descriptors.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "fence/private_dev.h"
 
 namespace gpufence {
@@ -24,20 +24,17 @@ Result<void> drop(int fd) {
 }  // namespace
 
 Result<void> drop_closed_descriptors(const Plan& plan, FenceKind fence) {
-  const std::vector<DirectoryEntry> entries = TRY(list_directory("/proc/self/fd"));
-  for (const DirectoryEntry& entry : entries) {
-    const auto fd = parse_number<int>(entry.name);
+  const std::vector<int> descriptors = TRY(open_descriptors());
+  for (const int fd : descriptors) {
     struct stat status {};
-    if (!fd) continue;
-    if (fstat(*fd, &status) != 0) {
+    if (fstat(fd, &status) != 0) {
       if (errno == EBADF) continue;  // the listing's own
-      return fail_errno("cannot examine descriptor {}", *fd);
+      return fail_errno("cannot examine descriptor {}", fd);
     }
-    if (S_ISCHR(status.st_mode) && plan.closes({major(status.st_rdev), minor(status.st_rdev)}))
-      TRY(drop(*fd));
+    if (S_ISCHR(status.st_mode) && plan.closes({major(status.st_rdev), minor(status.st_rdev)})) TRY(drop(fd));
     if (S_ISDIR(status.st_mode) && fence == FenceKind::private_dev &&
-        is_rebuilt_folder(TRY(read_link("/proc/self/fd/" + entry.name)))) {
-      TRY(drop(*fd));
+        is_rebuilt_folder(TRY(read_link(text("/proc/self/fd/{}", fd))))) {
+      TRY(drop(fd));
     }
   }
   return {};

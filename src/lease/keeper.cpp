@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "lease/mark.h"
@@ -14,13 +15,6 @@ namespace gpufence {
 namespace {
 
 constexpr std::string_view kTitle = "gpufence-lease";
-
-// Whoever reads the command's output waits for every copy of the pipe to close.
-void close_all_but(int kept) {
-  for (const DirectoryEntry& entry : list_directory("/proc/self/fd").value_or({})) {
-    if (const auto fd = parse_number<int>(entry.name); fd && fd != kept) close(*fd);
-  }
-}
 
 // Otherwise ps, and pgrep -f, would show the user's command twice.
 void take_title() {
@@ -43,7 +37,8 @@ Result<void> outlive(pid_t launch, uint64_t token) {
 
 // A keeper that fails leaves the record, as one that is killed does, and others then look for the mark.
 [[noreturn]] void keep(pid_t launch, int locks, const RecordName& lease) noexcept {
-  close_all_but(locks);
+  // Whoever reads the command's output waits for every copy of the pipe to close.
+  close_descriptors(0, locks);
   take_title();
   if (chdir("/") != 0 || !outlive(launch, lease.token)) _exit(EXIT_FAILURE);
   // The locks go first: one that no record explains would look like a lease that lasts.

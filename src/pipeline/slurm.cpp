@@ -5,6 +5,7 @@
 
 #include <ctime>
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/text.h"
@@ -82,12 +83,11 @@ Result<void> record_mig_uuids(Node& node, const Refs& gpus, Hold hold) {
 // The task's own descriptors are not set up yet, but it has inherited the terminal that slurmstepd opened.
 // SLURM_PTY_PORT will not do: every step that is started from a shell inherits it.
 bool step_has_terminal() {
-  const auto is_terminal = [](const DirectoryEntry& entry) {
+  const auto is_terminal = [](int fd) {
     struct stat status {};
-    return fstat(parse_number<int>(entry.name).value_or(-1), &status) == 0 && S_ISCHR(status.st_mode) &&
-           status.st_rdev == makedev(5, 2);
+    return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(5, 2);
   };
-  const auto descriptors = list_directory("/proc/self/fd").value_or({});
+  const std::vector<int> descriptors = open_descriptors().value_or({});
   return std::any_of(descriptors.begin(), descriptors.end(), is_terminal);
 }
 

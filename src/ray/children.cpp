@@ -128,12 +128,6 @@ void Children::kill_all(int64_t limit_ms) {
   }
 }
 
-Result<std::pair<Fd, Fd>> open_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
-  return std::pair{Fd(ends[0]), Fd(ends[1])};
-}
-
 bool read_more(int fd, std::string& content) {
   std::array<char, 4096> buffer;
   const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));

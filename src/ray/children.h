@@ -54,8 +54,6 @@ class Children {
   bool has_children_ = true;
 };
 
-// The end for reading, then the end for writing.
-Result<std::pair<Fd, Fd>> open_pipe();
 // Appends what `fd`, which is ready, has to give. False at its end.
 bool read_more(int fd, std::string& content);
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/subprocess.h"
@@ -68,18 +69,18 @@ class Cluster {
   }
 
   Result<void> launch(const Route& route) {
-    auto orders = TRY(open_pipe());
-    auto output = TRY(open_pipe());
+    Pipe orders = TRY(make_pipe());
+    Pipe output = TRY(make_pipe());
     Spawn spawn{
         joined(joined(route.step, {program_, "ray"}), joined(route.choice, {"--", kSupervisorOperand})),
         {},
-        orders.first.get(),
-        output.second.get(),
-        output.second.get(),
+        orders.out.get(),
+        output.in.get(),
+        output.in.get(),
         true};
     if (!route.step.empty()) spawn.variables = without_step_options(Environment::current());
     const pid_t pid = TRY(children_.start(spawn));
-    members_.push_back({route.node, pid, std::move(orders.second), std::move(output.first)});
+    members_.push_back({route.node, pid, std::move(orders.in), std::move(output.out)});
     return {};
   }
 
