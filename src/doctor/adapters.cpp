@@ -19,6 +19,7 @@
 #include "formats/slurm_file.h"
 #include "grant/pbs.h"
 #include "grant/slurm_gpus.h"
+#include "process/proc_files.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -62,9 +63,7 @@ std::optional<std::string> find_slurmd() {
   for (const pid_t pid : list_processes().value_or({})) {
     struct stat owner {};
     const std::string folder = text("/proc/{}", pid);
-    if (trim(read_file(folder + "/comm").value_or("")) != "slurmd") continue;
-    const std::string status = read_file(folder + "/status").value_or("");
-    if (!field(status, "Uid", ':').value_or("").starts_with("0\t")) continue;
+    if (process_name(pid) != "slurmd" || !is_owned_by(pid, 0)) continue;
     // After an upgrade the link ends in " (deleted)", and the new program is beside it.
     const std::string program = text("{}/slurmd", parent_path(read_link(folder + "/exe").value_or("")));
     if (stat(program.c_str(), &owner) == 0 && owner.st_uid == 0) return program;

@@ -2,18 +2,11 @@
 
 #include <grp.h>
 
+#include "base/descriptors.h"
 #include "base/text.h"
 
 namespace gpufence::doctor {
 namespace {
-
-std::vector<uint32_t> numbers_in(std::string_view status, std::string_view key) {
-  std::vector<uint32_t> numbers;
-  for (const std::string_view word : words(field(status, key, ':').value_or(""))) {
-    if (const auto number = parse_number<uint32_t>(word)) numbers.push_back(*number);
-  }
-  return numbers;
-}
 
 // A title is padded with zero bytes or with spaces, to the end of where the variables were.
 bool has_written_over_variables(pid_t pid) {
@@ -29,9 +22,8 @@ Result<void> give_up_root(uid_t uid, gid_t gid, const std::vector<gid_t>& groups
   clearenv();
   TRY(change_environment(kept));
   setsid();
-  for (const std::string& name : names_in("/proc/self/fd").value_or({})) {
-    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO)
-      fcntl(fd, F_SETFD, FD_CLOEXEC);
+  for (const int fd : open_descriptors().value_or({})) {
+    if (fd > STDERR_FILENO) fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
 
   if (chdir("/") != 0 || setgroups(groups.size(), groups.data()) != 0 || setresgid(gid, gid, gid) != 0 ||
@@ -43,7 +35,7 @@ Result<void> give_up_root(uid_t uid, gid_t gid, const std::vector<gid_t>& groups
 
 }  // namespace
 
-Target::Target(Process process, Fd root, std::string working_folder, std::string status)
+Target::Target(Process process, Fd root, std::string working_folder, ProcStatus status)
     : process_(std::move(process)),
       root_folder_(std::move(root)),
       root_(text("/proc/self/fd/{}", root_folder_.get()), std::move(working_folder),
@@ -60,18 +52,17 @@ Result<Target> Target::open(pid_t pid) {
   }
   Process found = TRY(std::move(process));
   Fd root = TRY(open_file(text("/proc/{}/root", pid), O_PATH | O_DIRECTORY));
-  std::string status = TRY(read_file(text("/proc/{}/status", pid)));
+  std::optional<ProcStatus> status = proc_status(pid);
+  if (!status) return fail("process {} has ended", pid);
   // Both links are given from the top of the process's mounts, which after a chroot is above its root.
   const std::string top = read_link(text("/proc/{}/root", pid)).value_or("/");
   const std::string here = read_link(text("/proc/{}/cwd", pid)).value_or("/");
   Target target(std::move(found), std::move(root), std::string(after_prefix(here, top).value_or("")),
-                std::move(status));
+                std::move(*status));
 
   target.shows_variables_ = pid == getpid() || !has_written_over_variables(pid);
-  const std::vector<uint32_t> parent = numbers_in(target.status_, "PPid");
-  if (target.shows_variables_ || parent.empty() || has_written_over_variables(static_cast<pid_t>(parent[0])))
-    return target;
-  Result<Process> starter = read_process(static_cast<pid_t>(parent[0]));
+  if (target.shows_variables_ || has_written_over_variables(target.status_.parent)) return target;
+  Result<Process> starter = read_process(target.status_.parent);
   if (starter && starter->uid == target.process_.uid)
     target.parent_variables_ = std::move(starter->environment);
   return target;
@@ -89,9 +80,7 @@ Result<void> Target::join_cgroups() const {
 
 Result<void> Target::become_owner() const {
   if (geteuid() != 0 || process_.uid == 0) return {};
-  const std::vector<uint32_t> gids = numbers_in(status_, "Gid");
-  if (gids.empty()) return fail("/proc/{}/status names no group", process_.pid);
-  return give_up_root(process_.uid, gids[0], numbers_in(status_, "Groups"));
+  return give_up_root(process_.uid, status_.gid, status_.groups);
 }
 
 Result<void> Target::distrust_container_root() const {

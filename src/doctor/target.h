@@ -3,6 +3,7 @@
 #pragma once
 
 #include "doctor/root.h"
+#include "process/proc_files.h"
 #include "process/process.h"
 
 namespace gpufence::doctor {
@@ -29,12 +30,12 @@ class Target {
   Result<void> distrust_container_root() const;
 
  private:
-  Target(Process process, Fd root, std::string working_folder, std::string status);
+  Target(Process process, Fd root, std::string working_folder, ProcStatus status);
 
   Process process_;
   Fd root_folder_;
   Root root_;
-  std::string status_;  // /proc/PID/status
+  ProcStatus status_;
   bool shows_variables_ = true;
   std::optional<Environment> parent_variables_;
 };

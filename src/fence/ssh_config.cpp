@@ -13,21 +13,12 @@ constexpr int kDeepestInclude = 4;
 constexpr size_t kSizeLimit = size_t{1} << 20;
 
 std::vector<std::string> included_by(std::string_view config) {
-  constexpr std::string_view kKeyword = "include";
   std::vector<std::string> paths;
-  for (const std::string_view untrimmed : lines(config)) {
-    const std::string_view line = trim(untrimmed);
-    if (!equals_ignoring_case(line.substr(0, kKeyword.size()), kKeyword)) continue;
-    for (const std::string_view word : words(line.substr(kKeyword.size()))) {
-      std::string pattern(word);
-      std::erase_if(pattern, [](char c) { return c == '"' || c == '='; });
-      if (pattern.empty()) continue;
-      if (!pattern.starts_with('/')) pattern.insert(0, "/etc/ssh/");
-      glob_t found{};
-      if (glob(pattern.c_str(), 0, nullptr, &found) != 0) continue;
-      paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-      globfree(&found);
-    }
+  for (const std::string& pattern : ssh_include_patterns(config)) {
+    glob_t found{};
+    if (glob(pattern.c_str(), 0, nullptr, &found) != 0) continue;
+    paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
   }
   return paths;
 }
@@ -45,6 +36,21 @@ void cover_includes(std::string_view config, const std::string& copy, int depth)
 }
 
 }  // namespace
+
+std::vector<std::string> ssh_include_patterns(std::string_view config) {
+  constexpr std::string_view kKeyword = "include";
+  std::vector<std::string> patterns;
+  for (const std::string_view untrimmed : lines(config)) {
+    const std::string_view line = trim(untrimmed);
+    if (!equals_ignoring_case(line.substr(0, kKeyword.size()), kKeyword)) continue;
+    for (const std::string_view word : words(line.substr(kKeyword.size()))) {
+      std::string pattern(word);
+      std::erase_if(pattern, [](char c) { return c == '"' || c == '='; });
+      if (!pattern.empty()) patterns.push_back(pattern.starts_with('/') ? pattern : "/etc/ssh/" + pattern);
+    }
+  }
+  return patterns;
+}
 
 void adopt_ssh_config(const std::string& scratch) {
   cover_includes(read_file("/etc/ssh/ssh_config", kSizeLimit).value_or(""), scratch + "/.ssh_config", 1);

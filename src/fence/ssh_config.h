@@ -3,8 +3,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace gpufence {
+
+// What the Include lines of a system configuration name, as absolute patterns.
+std::vector<std::string> ssh_include_patterns(std::string_view config);
 
 // Covers each of those files with a copy that the caller owns. The copies live on the file system of
 // `scratch`, with no name. Does its best: the fence holds without it.

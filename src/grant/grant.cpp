@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "grant/scheduler.h"
 #include "grant/scope.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 namespace {
@@ -108,13 +109,12 @@ std::optional<Job> enclosing_job(const Process& process) {
 std::optional<Launcher> nearest_launcher(pid_t pid) {
   constexpr int kMostAncestors = 256;
   for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
-    const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
+    const std::optional<ProcStatus> status = proc_status(pid);
+    if (!status) break;
     for (const Entry& entry : kSchedulers) {
-      if (field(status, "Name", ':') != entry.launcher) continue;
-      const std::string_view real_uid = split(field(status, "Uid", ':').value_or(""), '\t').front();
-      return Launcher{entry.definition().name, parse_number<uid_t>(real_uid).value_or(0)};
+      if (status->name == entry.launcher) return Launcher{entry.definition().name, status->uid};
     }
-    pid = parse_number<pid_t>(field(status, "PPid", ':').value_or("")).value_or(0);
+    pid = status->parent;
   }
   return std::nullopt;
 }

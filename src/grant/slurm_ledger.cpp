@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "grant/slurm_gpus.h"
 #include "node/gpu_ids.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 namespace {
@@ -18,9 +19,7 @@ std::optional<std::string> job_of_step_daemon(pid_t pid) {
                                 ? read_file(text("/proc/{}/cmdline", pid)).value_or("")
                                 : "";
   const auto step = cut(after_prefix(title, "slurmstepd: [").value_or(""), '.');
-  if (!step) return std::nullopt;
-  const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
-  if (!field(status, "Uid", ':').value_or("").starts_with("0\t")) return std::nullopt;
+  if (!step || !is_owned_by(pid, 0)) return std::nullopt;
   return std::string(step->first);
 }
 

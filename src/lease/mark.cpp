@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "process/exit_watch.h"
+#include "process/proc_files.h"
 #include "process/process.h"
 
 namespace gpufence {
@@ -26,13 +27,8 @@ Result<rlimit> lock_limit_of(pid_t pid) {
   if (prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) return limit;
   if (errno == ESRCH) return Error{.code = ESRCH};
   const std::string table = TRY(read_file(pid == 0 ? "/proc/self/limits" : text("/proc/{}/limits", pid)));
-  for (const std::string_view line : lines(table)) {
-    const auto values = words(after_prefix(line, "Max file locks").value_or(""));
-    if (values.size() < 2) continue;
-    return rlimit{parse_number<rlim_t>(values[0]).value_or(RLIM_INFINITY),
-                  parse_number<rlim_t>(values[1]).value_or(RLIM_INFINITY)};
-  }
-  return Error{.code = ESRCH};  // the table of a process that is exiting is empty
+  if (const std::optional<rlimit> listed = parse_lock_limit(table)) return *listed;
+  return Error{.code = ESRCH};
 }
 
 // True where one of `pids` may have ended after it was listed, and left a child that was not.

@@ -17,6 +17,7 @@
 #include "pipeline/adapter.h"
 #include "pipeline/pbs_cgroup.h"
 #include "pipeline/pipeline.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 namespace {
@@ -151,12 +152,6 @@ Result<Admission> admit(const PbsJob& job, uid_t uid, pid_t pid, const Config& c
   TRY(Ledger().write(hold));
   if (admission.fence) TRY(confirm(*admission.fence, launch));
   return admission;
-}
-
-bool is_owned_by(pid_t pid, uid_t uid) {
-  const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
-  const auto uids = words(field(status, "Uid", ':').value_or(""));
-  return !uids.empty() && parse_number<uid_t>(uids[0]) == uid;
 }
 
 // PBS follows a task by its session. Another pass finds what was forked during the last.

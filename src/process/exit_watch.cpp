@@ -6,9 +6,8 @@
 #include <climits>
 #include <csignal>
 
-#include "base/files.h"
 #include "base/subprocess.h"
-#include "base/text.h"
+#include "process/proc_files.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434  // the same on every architecture
@@ -18,8 +17,7 @@ namespace gpufence {
 
 bool has_ended(pid_t pid) {
   if (pid <= 0 || (kill(pid, 0) != 0 && errno == ESRCH)) return true;
-  const std::string status = read_file(text("/proc/{}/status", pid)).value_or("");
-  return field(status, "State", ':').value_or("").starts_with('Z') && field(status, "Threads", ':') == "1";
+  return proc_status(pid).value_or(ProcStatus{}).has_exited;
 }
 
 bool ExitWatch::add(pid_t pid) {

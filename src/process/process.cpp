@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 namespace {
@@ -27,34 +28,14 @@ Result<Process> read_from_proc(pid_t pid, bool needs_environment) {
     if (!content) return content.take_error().context(text("process {}", pid));
     return content;
   };
-  const std::string status = TRY(read("status"));
-  const auto uids = words(field(status, "Uid", ':').value_or(""));
-  const auto uid = uids.empty() ? std::nullopt : parse_number<uid_t>(uids[0]);
-  if (!uid) return fail("/proc/{}/status names no owner", pid);
+  const std::optional<ProcStatus> status = parse_proc_status(TRY(read("status")));
+  if (!status) return fail("/proc/{}/status names no owner", pid);
 
   Result<std::string> variables = read("environ");
   if (!variables && needs_environment) return variables.take_error();
   std::vector<std::string> entries = strings_in(std::move(variables).value_or(""));
   CgroupPaths cgroups = parse_cgroup_paths(TRY(read("cgroup")));
-  return Process{pid, *uid, Environment(std::move(entries)), std::move(cgroups)};
-}
-
-struct Stat {
-  std::string name;
-  char state;
-  pid_t parent;
-  int64_t start_tick;
-};
-
-std::optional<Stat> read_stat(pid_t pid) {
-  const std::string stat = read_file(text("/proc/{}/stat", pid)).value_or("");
-  const size_t name_start = stat.find('(') + 1;
-  const size_t name_end = stat.rfind(')');
-  if (name_end == std::string::npos) return std::nullopt;
-  const auto fields = words(std::string_view(stat).substr(name_end + 1));
-  if (fields.size() < 20) return std::nullopt;
-  return Stat{stat.substr(name_start, name_end - name_start), fields[0][0],
-              parse_number<pid_t>(fields[1]).value_or(0), parse_number<int64_t>(fields[19]).value_or(0)};
+  return Process{pid, status->uid, Environment(std::move(entries)), std::move(cgroups)};
 }
 
 }  // namespace
@@ -88,12 +69,12 @@ Result<std::vector<pid_t>> list_processes() {
 }
 
 std::optional<char> process_state(pid_t pid) {
-  const std::optional<Stat> stat = read_stat(pid);
+  const std::optional<ProcStat> stat = proc_stat(pid);
   return stat ? std::optional(stat->state) : std::nullopt;
 }
 
 std::optional<int64_t> process_start_time(pid_t pid) {
-  const std::optional<Stat> stat = read_stat(pid);
+  const std::optional<ProcStat> stat = proc_stat(pid);
   timespec since_boot{};
   if (!stat || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0) return std::nullopt;
   return time(nullptr) - since_boot.tv_sec + stat->start_tick / sysconf(_SC_CLK_TCK);
@@ -109,7 +90,7 @@ std::vector<pid_t> children_of_named(const std::vector<std::string_view>& names)
   std::vector<pid_t> parents;
   std::vector<std::pair<pid_t, pid_t>> others;
   for (const pid_t pid : list_processes().value_or({})) {
-    const std::optional<Stat> stat = read_stat(pid);
+    const std::optional<ProcStat> stat = proc_stat(pid);
     if (!stat || stat->state == 'Z') continue;
     if (contains(names, stat->name)) {
       parents.push_back(pid);
