@@ -9,9 +9,12 @@ foreach(node_file IN LISTS node_files)
 endforeach()
 file(CONFIGURE OUTPUT nodes.inc CONTENT "@node_table@" @ONLY)
 
-add_executable(gpufence-sim cgroup.cpp layout.cpp main.cpp mounts.cpp spec.cpp)
-target_include_directories(gpufence-sim PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(gpufence-sim PRIVATE gpufence_core)
+add_library(gpufence_sim_spec STATIC spec.cpp)
+target_include_directories(gpufence_sim_spec PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" INTERFACE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(gpufence_sim_spec PUBLIC gpufence_core)
+
+add_executable(gpufence-sim cgroup.cpp layout.cpp main.cpp mounts.cpp)
+target_link_libraries(gpufence-sim PRIVATE gpufence_sim_spec)
 install(TARGETS gpufence-sim)
 
 # In a folder of its own, where no loader looks: it must never pass for the real library.

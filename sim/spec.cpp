@@ -199,21 +199,6 @@ Result<void> add_cards(const Json& entry, NodeSpec& node, Numbering& numbering) 
   return {};
 }
 
-Result<NodeSpec> parse_node(const std::string& name, std::string_view content) {
-  const Json document = TRY(Json::parse(content));
-  TRY(check_keys(document, "description driver_version gpus"));
-  NodeSpec node{name, TRY(line(document, "driver_version", "580.65.06"))};
-  Numbering numbering;
-  size_t position = 0;
-  for (const Json& entry : TRY(list(document, "gpus"))) {
-    if (auto added = add_cards(entry, node, numbering); !added) {
-      return added.take_error().context(text("gpus[{}]", position));
-    }
-    ++position;
-  }
-  return node;
-}
-
 Result<std::string> node_text(const std::string& name_or_path) {
   std::vector<std::string> names;
   for (const BuiltIn& node : kBuiltIn) {
@@ -233,6 +218,21 @@ std::string PciAddress::name() const {
 
 bool NodeSpec::has(std::string_view vendor_name) const {
   return std::any_of(cards.begin(), cards.end(), [&](const Card& card) { return card.is(vendor_name); });
+}
+
+Result<NodeSpec> parse_node(const std::string& name, std::string_view content) {
+  const Json document = TRY(Json::parse(content));
+  TRY(check_keys(document, "description driver_version gpus"));
+  NodeSpec node{name, TRY(line(document, "driver_version", "580.65.06"))};
+  Numbering numbering;
+  size_t position = 0;
+  for (const Json& entry : TRY(list(document, "gpus"))) {
+    if (auto added = add_cards(entry, node, numbering); !added) {
+      return added.take_error().context(text("gpus[{}]", position));
+    }
+    ++position;
+  }
+  return node;
 }
 
 Result<NodeSpec> load_node(const std::string& name_or_path) {

@@ -69,8 +69,9 @@ struct NodeSpec {
   bool has(std::string_view vendor_name) const;
 };
 
-// A built-in node, or else the file at that path. Fills in what was left out, and refuses unknown keys and
-// numbers that two cards share.
+// Fills in what was left out, and refuses unknown keys and numbers that two cards share.
+Result<NodeSpec> parse_node(const std::string& name, std::string_view content);
+// A built-in node, or else the file at that path.
 Result<NodeSpec> load_node(const std::string& name_or_path);
 
 // One row for each: name and description.

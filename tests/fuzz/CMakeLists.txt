@@ -1,7 +1,7 @@
 # The unit tests replay the seeds through these objects. scripts/fuzz links them with libFuzzer.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL harness.cpp targets.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL harness.cpp targets.cpp "${PROJECT_SOURCE_DIR}/src/cli/command.cpp")
 target_include_directories(fuzz_targets PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
-target_link_libraries(fuzz_targets PUBLIC gpufence_core)
+target_link_libraries(fuzz_targets PUBLIC gpufence_core gpufence_sim_spec)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
   add_executable(fuzzer)
@@ -10,5 +10,5 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # fmt is not ours, and tracing its every comparison would take most of the time.
   set_source_files_properties("${PROJECT_SOURCE_DIR}/src/base/format.cpp" TARGET_DIRECTORY gpufence_core PROPERTIES
-                              COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,undefined" SKIP_PRECOMPILE_HEADERS ON)
+                              COMPILE_OPTIONS "-fno-sanitize=fuzzer-no-link,undefined" SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -2,6 +2,7 @@
 
 #include <ftw.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -118,6 +119,8 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   }
   // An include in fuzzed text can name any path.
   require(!exists("/dev"), "the fuzzer runs in the sandbox of scripts/fuzz");
+  // The script limits CPU time, which libFuzzer cannot. At SIGUSR1 it prints its figures and exits with 0.
+  std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
   return 0;
 }
 

@@ -2,16 +2,19 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <set>
 
 #include "base/duration.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "container/requests.h"
 #include "container/runtime.h"
 #include "doctor/libraries.h"
 #include "doctor/masks.h"
 #include "fence/device_list.h"
 #include "fence/service_protocol.h"
+#include "fence/ssh_config.h"
 #include "formats/config.h"
 #include "formats/hostlist.h"
 #include "formats/json_text.h"
@@ -30,7 +33,9 @@
 #include "node/pci.h"
 #include "pipeline/pbs.h"
 #include "plan/variables.h"
+#include "process/proc_files.h"
 #include "ray/command_lines.h"
+#include "sim/spec.h"
 
 namespace gpufence::fuzz {
 namespace {
@@ -97,6 +102,8 @@ void small_values(std::string_view input) {
     const auto again = parse_duration(duration_text(*milliseconds / 1000));
     require(*milliseconds >= 0 && again && *again <= *milliseconds, "a duration can be typed as shown");
   }
+  for (const std::string& pattern : ssh_include_patterns(input))
+    require(pattern.starts_with('/'), "an include of ssh_config is never looked for in the working folder");
   if (const auto pci = parse_pci_address(input)) require(parse_pci_address(*pci) == pci, "one spelling");
 }
 
@@ -331,8 +338,55 @@ void service(std::string_view input) {
   require_only_these_open(sample_node(), gpus);
 }
 
+// A process's status, stat and limits, then the name that it gave itself.
+void proc_files(std::string_view input) {
+  const Strings parts = parts_of(input, 4);
+  if (parse_proc_status(parts[0])) require(has_text(parts[0], "Uid"), "an owner is never assumed");
+  parse_proc_stat(parts[1]);
+  parse_lock_limit(parts[2]);
+  const auto stat = parse_proc_stat(text("7 ({}) S 5 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 900 0", parts[3]));
+  require(
+      stat && stat->name == parts[3] && stat->state == 'S' && stat->parent == 5 && stat->start_tick == 900,
+      "no name changes the other fields");
+}
+
+// A command line, one word a line.
+void options(std::string_view input) {
+  Strings given = lines_of(input.substr(0, input.find('\0')));
+  given.insert(given.begin(), "run");
+  const std::vector<cli::Option> table{
+      {"gpus", 'g', "N|all"}, {"gpu-ids", 'G', "IDS"}, {"fence", 0, "auto|env"}, {"dry-run"}};
+  for (const cli::Purpose purpose : {cli::Purpose::launch, cli::Purpose::inspect}) {
+    std::vector<char*> argv(given.size() + 1);
+    std::transform(given.begin(), given.end(), argv.begin(), [](std::string& word) { return word.data(); });
+    const auto arguments = cli::parse_arguments({"run", purpose, "", "COMMAND", table},
+                                                static_cast<int>(given.size()), argv.data());
+    if (!succeeded(arguments)) continue;
+    require(contains(Strings{"auto", "env"}, arguments->value("fence").value_or("env")),
+            "choices are checked");
+    require(purpose != cli::Purpose::launch ||
+                std::equal(arguments->operands.rbegin(), arguments->operands.rend(), given.rbegin()),
+            "the command and its arguments are left alone");
+  }
+}
+
+void simulated_node(std::string_view input) {
+  const Result<sim::NodeSpec> node = sim::parse_node("fuzzed", input);
+  if (!succeeded(node)) return;
+  std::set<std::string> addresses;
+  std::set<unsigned> drm_minors;
+  for (const sim::Card& card : node->cards) {
+    require(addresses.insert(card.pci.name()).second, "no two cards share an address");
+    for (const sim::DrmMinors& minors : card.drm) {
+      require(drm_minors.insert(minors.card).second &&
+                  (!minors.render || drm_minors.insert(*minors.render).second),
+              "no two nodes share a number");
+    }
+  }
+}
+
 constexpr std::array kTargets{
-    Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp"},
+    Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp fence/ssh_config.cpp"},
     Target{"json", json, "base/json.cpp formats/json_text.cpp"},
     Target{"toml", toml_and_apptainer, "formats/config.cpp formats/apptainer.cpp lint/rules/containers.cpp"},
     Target{"classad", classad, "formats/classad.cpp grant/htcondor.cpp"},
@@ -351,6 +405,9 @@ constexpr std::array kTargets{
     Target{"container", container_line, "container/*.cpp"},
     Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},
     Target{"ray", ray_messages, "ray/messages.cpp"},
+    Target{"proc", proc_files, "process/proc_files.cpp"},
+    Target{"options", options, "cli/command.cpp cli/choice.cpp"},
+    Target{"sim", simulated_node, "../sim/spec.cpp"},
     Target{"service", service, "fence/service_protocol.cpp"},
 };
 
