@@ -16,6 +16,7 @@
 #include "fence/service_protocol.h"
 #include "fence/ssh_config.h"
 #include "formats/config.h"
+#include "formats/elf.h"
 #include "formats/hostlist.h"
 #include "formats/json_text.h"
 #include "fuzz/harness.h"
@@ -259,6 +260,7 @@ void libraries(std::string_view input) {
   for (const std::string& path : doctor::cached_paths(input, "libcuda.so.1"))
     require(has_text(input, path), "a path comes from the cache");
   require_printable(doctor::driver_version_in(input));
+  exported_number(input, "plugin_version");
 }
 
 void cdi(std::string_view input) {
@@ -400,7 +402,7 @@ constexpr std::array kTargets{
     Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
     Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
     Target{"cgroups", cgroups, "process/cgroups.cpp fence/device_list.cpp grant/slurm.cpp grant/pbs.cpp"},
-    Target{"libraries", libraries, "doctor/libraries.cpp"},
+    Target{"libraries", libraries, "doctor/libraries.cpp formats/elf.cpp"},
     Target{"cdi", cdi, "container/cdi.cpp"},
     Target{"container", container_line, "container/*.cpp"},
     Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "doctor/adapters.h"
 #include "doctor/libraries.h"
 #include "doctor/report.h"
+#include "formats/elf.h"
 #include "pipeline/pipeline.h"
 #include "support/tree.h"
 
