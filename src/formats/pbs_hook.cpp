@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/json_text.h"
+#include "formats/pbs.h"
 
 namespace gpufence {
 namespace {
@@ -98,19 +98,12 @@ PbsHookConfig read_pbs_hook_config(const std::string& path, Sources& sources) {
 
 std::vector<std::string> pbs_hook_config_paths() {
   const char* chosen = std::getenv("PBS_CONF_FILE");
-  const std::string settings = read_file(chosen != nullptr ? chosen : "/etc/pbs.conf").value_or("");
-  const auto last_value = [&](std::string_view name) {
-    std::optional<std::string_view> value;
-    for (const std::string_view line : lines(settings)) {
-      if (const auto found = field(line, name, '=')) value = found;
-    }
-    return value;
-  };
-  const auto home = last_value("PBS_HOME");
+  const PbsConf settings(chosen != nullptr ? std::optional<std::string>(chosen) : std::nullopt);
+  const auto home = settings.get("PBS_HOME");
   if (!home) return {};
   std::vector<std::string> paths;
   for (const char* name : {"pbs_cgroups.CF", "pbs_cgroups.json"}) {
-    paths.push_back(text("{}/mom_priv/hooks/{}", last_value("PBS_MOM_HOME").value_or(*home), name));
+    paths.push_back(text("{}/mom_priv/hooks/{}", settings.get("PBS_MOM_HOME").value_or(*home), name));
     paths.push_back(text("{}/server_priv/hooks/{}", *home, name));
   }
   return paths;

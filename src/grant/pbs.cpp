@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/pbs.h"
 #include "grant/scheduler.h"
 #include "ledger/ledger.h"
 #include "node/gpu_ids.h"
@@ -79,14 +80,10 @@ std::optional<PbsCgroup> pbs_cgroup_around(std::string_view path) {
 }
 
 std::optional<std::string> find_pbs_mom_home(const Environment& environment) {
-  const std::string settings =
-      read_file(environment.get("PBS_CONF_FILE").value_or("/etc/pbs.conf")).value_or("");
+  const PbsConf settings(environment.get("PBS_CONF_FILE"));
   for (const char* name : {"PBS_MOM_HOME", "PBS_HOME"}) {
     if (auto home = environment.get(name)) return home;
-    const std::vector<std::string_view> all = lines(settings);
-    for (auto line = all.rbegin(); line != all.rend(); ++line) {  // to PBS the last assignment counts
-      if (const auto home = field(*line, name, '=')) return std::string(*home);
-    }
+    if (auto home = settings.get(name)) return home;
   }
   return std::nullopt;
 }

@@ -5,21 +5,10 @@
 #include <sys/types.h>
 
 #include "base/result.h"
+#include "formats/pbs.h"
 #include "process/environment.h"
 
 namespace gpufence {
-
-// As the MOM has it.
-struct PbsJob {
-  std::string id;
-  std::string user;
-  std::string host;        // what PBS calls this node
-  std::string exec_vnode;  // "(a[0]:ngpus=1+a[1]:ngpus=1)+(b:ngpus=2)"
-  std::string exec_host;   // "a/0*8+b/0"
-};
-
-// The sum of ngpus over this host's chunks. Fails where the job has none here.
-Result<size_t> count_local_gpus(const PbsJob& job);
 
 // Fences `pid`, which is about to become one of the job's tasks, as `mode` says, and gives the changes to its
 // environment `inherited`. The job's first process on this node settles its GPUs: those that the stock

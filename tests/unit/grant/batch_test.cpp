@@ -3,8 +3,8 @@
 
 #include "base/files.h"
 #include "formats/classad.h"
+#include "formats/pbs.h"
 #include "grant/pbs.h"
-#include "pipeline/pbs.h"
 #include "support/tree.h"
 
 namespace gpufence::testing {
