@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "pipeline/adapter.h"
 #include "pipeline/pbs.h"
+#include "pipeline/pbs_holds.h"
 
 namespace gpufence {
 namespace {

@@ -1,5 +1,4 @@
-// The PBS hook's work. All of it runs as root, in a helper that the hook starts for one event and that then
-// exits.
+// Fencing a PBS job's processes. This runs as root, in a helper that the hook starts for one event.
 #pragma once
 
 #include <sys/types.h>
@@ -19,11 +18,5 @@ Result<std::vector<VariableChange>> launch_in_pbs_job(const PbsJob& job, pid_t p
 // The same for pbs_attach: `pid`, which must be the job owner's, and the owner's other processes in its
 // session.
 Result<void> attach_to_pbs_job(const PbsJob& job, pid_t pid);
-
-// Ends what is left of the job, and frees its GPUs. While a process survives, they stay held.
-Result<void> release_pbs_job(const std::string& job_id);
-
-// The same for every job that the MOM no longer has.
-Result<void> release_lost_pbs_jobs();
 
 }  // namespace gpufence
