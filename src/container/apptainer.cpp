@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "container/requests.h"
 #include "container/runtime.h"
+#include "formats/apptainer.h"
 
 namespace gpufence::container {
 namespace {
@@ -48,9 +49,8 @@ class Installation {
 
   Words settings(std::string_view key) const {
     Words values;
-    for (const std::string_view line : lines(config_)) {
-      const auto parts = cut(line, '=');
-      if (parts && trim(parts->first) == key) values.emplace_back(trim(parts->second));
+    for (const ApptainerLine& line : apptainer_lines(config_)) {
+      if (line.key == key) values.emplace_back(line.value);
     }
     return values;
   }

@@ -18,6 +18,18 @@ std::optional<Fault> check_value(const std::string& key, std::string_view value,
 
 }  // namespace
 
+std::vector<ApptainerLine> apptainer_lines(std::string_view content) {
+  std::vector<ApptainerLine> found;
+  int number = 0;
+  for (const std::string_view line : lines(content)) {
+    ++number;
+    const auto parts = cut(line, '=');
+    if (!parts || trim(parts->second).empty() || has_text(parts->first, "#")) continue;
+    found.push_back({trim(parts->first), trim(parts->second), number});
+  }
+  return found;
+}
+
 ApptainerSetting ApptainerConfig::get(const std::string& key, const std::string& by_default) const {
   const auto found = settings.find(key);
   return found == settings.end() ? ApptainerSetting{by_default, 0} : found->second;
@@ -27,15 +39,11 @@ ApptainerConfig read_apptainer_config(const std::string& path, Sources& sources)
   ApptainerConfig config;
   config.path = path;
   config.fault = sources.read(path, {path, 0}, [&](std::string_view content) -> std::optional<Fault> {
-    int number = 0;
-    for (const std::string_view line : lines(content)) {
-      ++number;
-      const auto parts = cut(line, '=');
-      if (!parts || trim(parts->second).empty() || has_text(parts->first, "#")) continue;
-      const std::string key(trim(parts->first));
-      const std::string value(split(trim(parts->second), ',')[0]);
-      if (!config.settings.emplace(key, ApptainerSetting{value, number}).second) continue;
-      if (auto fault = check_value(key, value, {path, number})) return fault;
+    for (const ApptainerLine& line : apptainer_lines(content)) {
+      const std::string key(line.key);
+      const std::string value(split(line.value, ',')[0]);
+      if (!config.settings.emplace(key, ApptainerSetting{value, line.number}).second) continue;
+      if (auto fault = check_value(key, value, {path, line.number})) return fault;
     }
     return std::nullopt;
   });

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "formats/source.h"
 
@@ -13,6 +14,14 @@ struct ApptainerSetting {
   std::string value;  // up to the first comma
   int line = 0;
 };
+
+struct ApptainerLine {
+  std::string_view key, value;
+  int number = 0;
+};
+
+// Every line that sets something, in order. A key such as "bind path" can repeat.
+std::vector<ApptainerLine> apptainer_lines(std::string_view content);
 
 struct ApptainerConfig {
   std::string path;
