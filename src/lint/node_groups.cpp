@@ -49,8 +49,9 @@ std::optional<Fault> NodeGrouper::add_nodes(const GpuNodes& nodes) {
   std::vector<std::string> names;
   if (auto fault = expand(nodes.names, nodes.place, kMaxNodes, names)) return fault;
   for (std::string& name : names) {
-    const auto [node, is_new] = set_of_.insert_or_assign(std::move(name), set);
-    if (is_new) nodes_.push_back(&*node);
+    const auto node = set_of_.insert_or_assign(next_, std::move(name), set);
+    if (set_of_.size() > nodes_.size()) nodes_.push_back(&*node);
+    next_ = std::next(node);
   }
   return spend(0, nodes.place);
 }
@@ -65,7 +66,8 @@ std::optional<Fault> NodeGrouper::add_line(DeviceLine& line) {
     latest_hostlist_ = line.nodes;
     latest_nodes_.clear();
     for (const std::string& name : names) {
-      if (const auto node = set_of_.find(name); node != set_of_.end()) latest_nodes_.push_back(&*node);
+      if (next_ == set_of_.end() || next_->first != name) next_ = set_of_.find(name);
+      if (next_ != set_of_.end()) latest_nodes_.push_back(&*next_++);
     }
   }
   if (auto fault = spend(latest_nodes_.size(), line.place)) return fault;

@@ -1,9 +1,9 @@
-// Sorts GPU nodes into groups that the same lines of gres.conf name, in time linear in the names written.
+// Sorts GPU nodes into groups that the same lines of gres.conf name.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "lint/slurm_facts.h"
@@ -13,6 +13,10 @@ namespace gpufence::lint {
 // Each function returns the fault of a malformed list, or of one past the limits.
 class NodeGrouper {
  public:
+  NodeGrouper() = default;
+  NodeGrouper(const NodeGrouper&) = delete;
+  NodeGrouper& operator=(const NodeGrouper&) = delete;
+
   std::optional<Fault> check_names(const std::string& hostlist, const Place& place);
   // Once for each element of SlurmFacts::nodes, in order.
   std::optional<Fault> add_nodes(const GpuNodes& nodes);
@@ -39,7 +43,10 @@ class NodeGrouper {
   std::optional<Fault> spend(size_t steps, const Place& place);
   NodeGroup group_for(size_t set, const SlurmFacts& facts, const std::string& autodetect) const;
 
-  std::unordered_map<std::string, size_t> set_of_;
+  // Files name nodes mostly in rising order, so the one after the latest is tried first. A hash table would
+  // miss the cache at every name.
+  std::map<std::string, size_t> set_of_;
+  std::map<std::string, size_t>::iterator next_ = set_of_.end();
   std::vector<Node*> nodes_;  // in the order of slurm.conf
   std::vector<Set> sets_;
   std::vector<size_t> lines_for_all_;
