@@ -116,6 +116,14 @@ std::vector<GpuRef> common_gpus(const std::vector<GpuRef>& wanted, const std::ve
   return common;
 }
 
+std::vector<std::string> paths_of(const std::vector<DeviceNode>& nodes, std::string_view without) {
+  std::vector<std::string> paths;
+  paths.reserve(nodes.size());
+  for (const DeviceNode& device : nodes)
+    paths.emplace_back(after_prefix(device.path, without).value_or(device.path));
+  return paths;
+}
+
 std::string_view name_of(Vendor vendor) {
   switch (vendor) {
     case Vendor::nvidia:

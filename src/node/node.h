@@ -114,6 +114,9 @@ struct Node {
 // The part of `wanted` that `allowed` covers, in the order of `wanted`. A whole GPU covers its instances.
 std::vector<GpuRef> common_gpus(const std::vector<GpuRef>& wanted, const std::vector<GpuRef>& allowed);
 
+// Each loses the prefix `without`, where it has it.
+std::vector<std::string> paths_of(const std::vector<DeviceNode>& nodes, std::string_view without = "");
+
 std::string_view name_of(Vendor vendor);
 // "GPU-24a2cfec" for a UUID; any other id as it is.
 std::string short_id(std::string_view id);

@@ -43,9 +43,7 @@ void log_error(std::string_view subject, const Error& error) {
 
 std::string report_line(std::string_view subject, const Node& node, const std::vector<GpuRef>& gpus,
                         const Plan& plan) {
-  std::vector<std::string> paths;
-  paths.reserve(plan.closed_nodes.size());
-  for (const DeviceNode& device : plan.closed_nodes) paths.push_back(device.path);
+  const std::vector<std::string> paths = paths_of(plan.closed_nodes);
   return text("report: {} keeps {}; would close {}", subject, gpus.empty() ? "no GPU" : node.describe(gpus),
               paths.empty() ? "nothing" : join(paths, " "));
 }

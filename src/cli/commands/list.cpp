@@ -7,14 +7,6 @@
 namespace gpufence::cli {
 namespace {
 
-std::vector<std::string> paths_of(const std::vector<DeviceNode>& nodes, std::string_view without = "") {
-  std::vector<std::string> paths;
-  paths.reserve(nodes.size());
-  for (const DeviceNode& device : nodes)
-    paths.emplace_back(after_prefix(device.path, without).value_or(device.path));
-  return paths;
-}
-
 std::vector<GpuRef> shown(const Node& node, std::vector<GpuRef> refs, bool all) {
   std::erase_if(refs, [&](const GpuRef& ref) { return !all && !node.reaches(ref); });
   return refs;

@@ -16,23 +16,16 @@ FenceChoice fence_choice_of(const Arguments& arguments) {
   return word == "env" ? FenceChoice::env : FenceChoice::automatic;
 }
 
-std::string paths_of(const std::vector<DeviceNode>& nodes) {
-  std::vector<std::string> paths;
-  paths.reserve(nodes.size());
-  for (const DeviceNode& device : nodes) paths.push_back(device.path);
-  return join(paths, " ");
-}
-
 std::string gpus_in_words(const Launch& launch, FenceKind fence) {
   const Node& node = launch.node;
   std::vector<std::vector<std::string>> rows;
   for (const GpuRef& ref : launch.grant.gpus)
-    rows.push_back({"open", node.describe(ref), paths_of(node.nodes_of(ref))});
+    rows.push_back({"open", node.describe(ref), join(paths_of(node.nodes_of(ref)), " ")});
   for (const GpuRef& ref : node.whole_gpus()) {
     std::vector<DeviceNode> closed = node.nodes_of(ref);
     std::erase_if(closed, [&](const DeviceNode& device) { return !launch.plan.closes(device.number); });
     if (!closed.empty() && fence != FenceKind::env)
-      rows.push_back({"close", node.describe(ref), paths_of(closed)});
+      rows.push_back({"close", node.describe(ref), join(paths_of(closed), " ")});
   }
   return format_table(rows, "  ");
 }
