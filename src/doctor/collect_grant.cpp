@@ -91,12 +91,6 @@ bool has_left_its_job(const Process& process, const Job& job) {
   return false;
 }
 
-// As opposed to an assignment that could not be read.
-bool tells_of_a_lost_gpu(const Error& error) {
-  return has_text(error.message, "no GPU here matches") || has_text(error.message, "no longer exists") ||
-         has_text(error.message, "not a GPU that the driver describes");
-}
-
 }  // namespace
 
 void collect_grant(Facts& facts) {
@@ -120,7 +114,7 @@ void collect_grant(Facts& facts) {
     facts.granted_by_gpufence = true;
   }
   if (found || facts.grant || facts.jobs_outside_of.size() > 1) return;
-  if (facts.job && tells_of_a_lost_gpu(found.error()) && !lacks_uuids(facts.node)) {
+  if (facts.job && found.error().code == kNoSuchGpu && !lacks_uuids(facts.node)) {
     facts.lost_gpu = found.error().message;
   } else {
     facts.unchecked.push_back("which GPUs it was given: " + found.error().message);

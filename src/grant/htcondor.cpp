@@ -93,7 +93,8 @@ Result<GpuRef> by_ordinal(const Node& node, const std::string& id, const std::ve
   }
   if (position < counted_here.size()) return counted_here[position];
   return fail("no GPU here matches '{}': this process can reach {}", id,
-              counted(counted_here.size(), "such GPU"));
+              counted(counted_here.size(), "such GPU"))
+      .with_code(kNoSuchGpu);
 }
 
 Result<GpuRef> gpu_named(const Node& node, const Environment& environment, const std::string& id,
@@ -103,7 +104,7 @@ Result<GpuRef> gpu_named(const Node& node, const Environment& environment, const
     return by_ordinal(node, id, all);
   }
   Result<GpuRef> ref = find_gpu(node, id);
-  if (ref || ref.error().code != ENOENT) return ref;
+  if (ref || ref.error().code != kNoSuchGpu) return ref;
   // HTCondor makes up its own UUIDs for AMD's GPUs.
   const auto described = from_properties(node, environment, id);
   return described && node[described->gpu].runtime == Runtime::rocm ? *described : ref;

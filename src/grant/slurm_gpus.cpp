@@ -146,7 +146,9 @@ Result<GpuRef> SlurmGpuList::at(SchedulerPosition position) const {
                 counted(entries_.size(), "GPU"));
   }
   const Entry& entry = entries_[value_of(position)];
-  if (!entry.gpu) return fail("Slurm assigned {}, which is not a GPU that the driver describes", entry.file);
+  if (!entry.gpu)
+    return fail("Slurm assigned {}, which is not a GPU that the driver describes", entry.file)
+        .with_code(kNoSuchGpu);
   return *entry.gpu;
 }
 

@@ -96,7 +96,7 @@ Result<GpuRef> find_gpu(const Node& node, std::string_view id) {
         .hint("an id is an index, a range, a UUID or its start, a MIG UUID, a PCI address or a device path")
         .hint(kSeeList);
   }
-  if (found->empty()) return fail("no GPU here matches '{}'", id).hint(kSeeList).with_code(ENOENT);
+  if (found->empty()) return fail("no GPU here matches '{}'", id).hint(kSeeList).with_code(kNoSuchGpu);
   if (found->size() > 1) {
     return fail("'{}' is ambiguous: it matches {}", id, counted(found->size(), "GPU"))
         .hint(text("those are: {}", join(node.ids_of(*found), ", ")))
@@ -135,7 +135,8 @@ Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::str
   std::vector<GpuRef> refs;
   for (const std::string& address : addresses) {
     const auto ref = node.at_address(address);
-    if (!ref) return fail("the GPU at {} no longer exists", address.substr(0, kLongestShown));
+    if (!ref)
+      return fail("the GPU at {} no longer exists", address.substr(0, kLongestShown)).with_code(kNoSuchGpu);
     if (!contains(refs, *ref)) refs.push_back(*ref);
   }
   return refs;

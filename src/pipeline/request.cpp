@@ -114,7 +114,7 @@ Result<Obtained> take_lease(Node& node, const Claim& claim, const LeaseRequest& 
 
 Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve) {
   Result<Grant> grant = resolve();
-  const bool may_help = grant ? names_an_instance(*grant) : grant.error().code == ENOENT;
+  const bool may_help = grant ? names_an_instance(*grant) : grant.error().code == kNoSuchGpu;
   if (!may_help || !lacks_uuids(node)) return grant;
   const Result<void> learnt = learn_uuids(node);
   if (grant) return grant;  // without NVML an instance keeps its older name, which CUDA also takes
