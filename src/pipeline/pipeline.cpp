@@ -22,6 +22,11 @@ Result<Launch> prepare(const Request& request) {
   return launch;
 }
 
+void narrow(Launch& launch, const std::vector<GpuRef>& gpus) {
+  launch.grant.gpus = common_gpus(gpus, launch.grant.gpus);
+  launch.plan = make_plan(launch.node, launch.grant.gpus);
+}
+
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
   const FenceKind fence = TRY(enter_fence(launch.plan, choice, launch.self));
   if (launch.lease) launch.lease->note_fence(name_of(fence));
@@ -47,9 +52,13 @@ Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice) {
   return foresee_fence(launch.plan, choice, launch.self);
 }
 
+FenceKind fence_in_force(const Launch& launch) {
+  return inherited_fence(launch.plan, launch.self);
+}
+
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format) {
-  const VariableRequest request{launch.grant.gpus, reachable_gpus(launch.node),
-                                inherited_fence(launch.plan, launch.self), format, launch.driver_libraries};
+  const VariableRequest request{launch.grant.gpus, reachable_gpus(launch.node), fence_in_force(launch),
+                                format, launch.driver_libraries};
   return plan_variables(launch.node, request, launch.self.environment);
 }
 

@@ -21,6 +21,9 @@ struct Launch {
 // For the calling process, on its own word. Changes nothing, unless the request takes a lease.
 Result<Launch> prepare(const Request& request);
 
+// Keeps only those of `gpus` that are granted, in that order. A lease stays whole.
+void narrow(Launch& launch, const std::vector<GpuRef>& gpus);
+
 // Fences the calling process, which is about to exec.
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice);
 
@@ -32,6 +35,9 @@ Result<FenceKind> enter(const Launch& launch, FenceChoice choice, IdFormat forma
 
 // The fence that `enforce` would set, as far as that can be told without changing anything.
 Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice);
+
+// The fence that already keeps the calling process to its grant; `env` where none does.
+FenceKind fence_in_force(const Launch& launch);
 
 // The variables for the calling process as it is. They bind no later choice.
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format);

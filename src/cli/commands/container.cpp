@@ -25,7 +25,7 @@ Result<std::optional<FenceKind>> fence_for(const Launch& launch, Tolerance toler
     std::erase_if(error.hints, [](const std::string& hint) { return hint.starts_with("--fence"); });
     return error;
   }
-  const FenceKind inherited = inherited_fence(launch.plan, launch.self);
+  const FenceKind inherited = fence_in_force(launch);
   return inherited == FenceKind::env ? std::nullopt : std::optional(inherited);
 }
 
@@ -34,7 +34,7 @@ Result<Words> as_one_command(const Start& start, const Launch& launch, const Arg
                              std::optional<FenceKind> fence) {
   Words line;
   std::vector<VariableChange> already;
-  const bool is_inherited = inherited_fence(launch.plan, launch.self) != FenceKind::env;
+  const bool is_inherited = fence_in_force(launch) != FenceKind::env;
   if (start.stays_fenced && fence && !is_inherited) {
     const std::string ids = join(launch.node.ids_of(launch.grant.gpus), ",");
     line = {TRY(own_program()), "run", "--gpu-ids", ids.empty() ? "none" : ids};
@@ -75,8 +75,7 @@ Result<int> run(const Arguments& arguments) {
   if (runtime.warm_up != nullptr && !is_dry_run) runtime.warm_up(invocation, host);
   Launch launch = TRY(prepare_launch(arguments));
   launch.driver_libraries = true;
-  launch.grant.gpus = TRY(take_gpu_requests(invocation, launch.node, launch.grant, host));
-  launch.plan = make_plan(launch.node, launch.grant.gpus);
+  narrow(launch, TRY(take_gpu_requests(invocation, launch.node, launch.grant, host)));
   const std::optional<FenceKind> fence = TRY(fence_for(launch, tolerance, is_dry_run));
   Grant grant = launch.grant;  // the variables must name the job as a nested gpufence will find it
   if (grant.job) grant.job = with_id(*grant.job, launch.self);
