@@ -17,7 +17,9 @@ class Report {
   Report(const char* id, std::vector<Finding>& findings) : id_(id), findings_(findings) {}
 
   void add(Severity severity, const Place& place, std::string message, std::string fix) {
-    if (!seen_.emplace(place.line, severity, place.file).second) return;
+    const size_t before = seen_.size();
+    seen_.emplace_hint(seen_.end(), place.line, severity, place.file);
+    if (seen_.size() == before) return;
     findings_.push_back({id_, severity, std::move(message), std::move(fix), place.file, place.line});
   }
 
