@@ -55,7 +55,8 @@ cannot_fence() {
   [[ $(scontrol show job 2) == *JobState=FAILED* ]]
   assert_equal "$(as user1 srun --quiet sh -c "$REPORT")" "$(fenced_to)"
 
-  : >"$PREFIX/lib/gpufence/libgpufence_slurm.so"
+  # A new file: an epilog that is still running has the old one mapped.
+  install /dev/null "$PREFIX/lib/gpufence/libgpufence_slurm.so"
   try as user1 srun echo TASK RAN
   assert_status 125
   assert_has libgpufence_slurm.so
