@@ -9,7 +9,7 @@ load lib/doctor
 load lib/leases
 load lib/service
 
-setup() { build_images; }
+setup() { need_apptainer; }
 teardown() { stop_node; }
 
 # with_apptainer FENCE FUNCTION [OPTIONS OF gpufence-sim]

@@ -19,12 +19,12 @@
 
 IMAGES_LIB=$(cd "${BASH_SOURCE[0]%/*}/images" && pwd)
 
-# Sets IMAGES. They are built once for each state of what goes into them.
+# Sets IMAGES. They are built once for each state of what goes into them. Without Apptainer there are only the .tar files.
 build_images() {
   need_root
-  need apptainer fuse2fs cc /bin/busybox
+  need cc /bin/busybox
   local cache=${GPUFENCE_TEST_IMAGES:-/var/cache/gpufence/images} key draft
-  key=$(cat "$IMAGES_LIB"/{build,cuda-probe.c} "$SOURCE/sim/probe.c" /bin/busybox /bin/bash | cksum)
+  key=$(cat "$IMAGES_LIB"/{build,cuda-probe.c} "$SOURCE/sim/probe.c" /bin/busybox /bin/bash <(command -v apptainer) | cksum)
   export IMAGES=$cache/${key% *}
   [ ! -d "$IMAGES" ] || return 0
   mkdir -p "$cache"
@@ -34,4 +34,5 @@ build_images() {
   [ -d "$IMAGES" ]
 }
 
-start_apptainer() { build_images && on_node "$LAB/source/tests/e2e/lib/images/furnish"; }
+need_apptainer() { need apptainer fuse2fs && build_images; }
+start_apptainer() { need_apptainer && on_node "$LAB/source/tests/e2e/lib/images/furnish"; }
