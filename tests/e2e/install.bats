@@ -3,13 +3,14 @@
 load lib/common
 
 setup_file() {
-  need cmake
+  ! would_skip need cmake || return 0
   export PREFIX=$BATS_FILE_TMPDIR/prefix
   # Naming the component spares install_manifest.txt, which may list a real installation.
   cmake --install "$BUILD" --prefix "$PREFIX" --component Unspecified >/dev/null
 }
 
 setup() {
+  need cmake
   PATH=$PREFIX/bin:$PATH
   cd "$BATS_TEST_TMPDIR" || return
 }

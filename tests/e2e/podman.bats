@@ -11,8 +11,9 @@ load lib/slurm
 load lib/doctor
 load lib/leases
 
+setup() { need_podman; }
 setup_file() {
-  need_root
+  ! would_skip setup || return 0
   start_node --cgroup "$(slurm_cgroup)" && start_podman root user1 && on_node write_cdi
 }
 teardown_file() { stop_node; }

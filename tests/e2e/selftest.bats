@@ -6,8 +6,9 @@ load lib/node
 load lib/fences
 load lib/service
 
+setup() { need cc /usr/include/EGL/eglext.h /usr/include/vulkan/vulkan_core.h; }
 setup_file() {
-  need cc /usr/include/EGL/eglext.h /usr/include/vulkan/vulkan_core.h
+  ! would_skip setup || return 0
   export DRIVERS=$BATS_FILE_TMPDIR/drivers.so
   cc -shared -fPIC -Wall -Werror -o "$DRIVERS" "$BATS_TEST_DIRNAME/lib/selftest/drivers.c"
 }

@@ -10,6 +10,13 @@ SHARED=${GPUFENCE_TEST_SHARED:-$SOURCE/../shared}
 PATH=$BUILD/bin:$PATH:/usr/sbin:/sbin:${GPUFENCE_TEST_CONDA:-/var/cache/gpufence/conda}/bin
 export SOURCE BUILD SHARED PATH
 
+# would_skip COMMAND...: bats 1.8 fails a file whose setup_file skips. So that asks this, and setup runs the command.
+would_skip() (
+  skip() { exit 0; }
+  "$@"
+  exit 1
+)
+
 # need PROGRAM...: skips without them. scripts/test counts such a skip as a failure in CI.
 need() {
   local program

@@ -3,10 +3,8 @@
 #
 #   setup_file() { start_node && start_podman root user1; }      # those users then have the image "cuda"
 
-start_podman() {
-  need podman crun newuidmap
-  build_images && on_node furnish_podman "$@"
-}
+need_podman() { need podman crun newuidmap && build_images; }
+start_podman() { need_podman && on_node furnish_podman "$@"; }
 
 furnish_podman() {
   "$SOURCE/tests/e2e/lib/images/furnish"
