@@ -32,7 +32,7 @@ END
 
 teardown_file() {
   [ -d "$JOBS" ] || return 0
-  systemctl stop 'job-*' "user-$(id -u user5).slice"
+  systemctl stop 'story-*' "user-$(id -u user5).slice"
   dpkg --purge gpufence
   userdel --force user5
   systemctl reset-failed
@@ -47,7 +47,7 @@ as_user() { setpriv --reuid user5 --regid user5 --init-groups env --chdir=/ "$@"
 # start_job NAME GPU OPTIONS_OF_SYSTEMD-RUN...
 start_job() {
   mkfifo -m 666 "$JOBS/$1".{ask,answer}
-  systemd-run --quiet --unit "job-$1" "${@:3}" gpufence run -G "$2" sh "$JOBS/job" "$JOBS/$1"
+  systemd-run --quiet --unit "story-$1" "${@:3}" gpufence run -G "$2" sh "$JOBS/job" "$JOBS/$1"
 }
 
 look() { timeout "$AWAIT_SECONDS" sh -c 'for job; do echo >"$0/$job.ask"; cat "$0/$job.answer"; done' "$JOBS" "$@"; }
@@ -78,7 +78,7 @@ service_pid() { systemctl show --value -p MainPID gpufence.service; }
   start_job unit 1 --uid user5
   start_job login 2 --uid user5 -p PAMName=login
   fences_hold
-  grep -q 'session-.*scope' "/proc/$(systemctl show --value -p MainPID job-login)/cgroup"
+  grep -q 'session-.*scope' "/proc/$(systemctl show --value -p MainPID story-login)/cgroup"
   assert_equal "$(grep -l '"kind": *"run"' /run/gpufence/holds/* | wc -l)" 2
   # CAP_DAC_OVERRIDE, CAP_NET_ADMIN, CAP_SYS_PTRACE and CAP_SYS_ADMIN
   grep -x 'CapEff:.0*281002' "/proc/$(service_pid)/status"
@@ -117,8 +117,8 @@ service_pid() { systemctl show --value -p MainPID gpufence.service; }
   start_job plain none --slice late.slice
   start_job delegated none --slice later.slice -p Delegate=yes
   assert_equal "$(look plain delegated)" "$FENCE"$'\n'"$FENCE"
-  systemd-run --quiet --unit job-policy1 --slice late.slice -p DevicePolicy=closed sleep infinity
-  systemd-run --quiet --unit job-policy2 --slice later.slice -p DevicePolicy=closed sleep infinity
+  systemd-run --quiet --unit story-policy1 --slice late.slice -p DevicePolicy=closed sleep infinity
+  systemd-run --quiet --unit story-policy2 --slice later.slice -p DevicePolicy=closed sleep infinity
   systemctl daemon-reload
   assert_equal "$(look delegated)" "$FENCE"
   assert_equal "$(look plain)" "$FENCE$([ "$FENCE" = cgroup2 ] || echo " $ALL")"
