@@ -182,6 +182,15 @@ TEST(Apptainer, KeepsTheFirstValueThatIsNotEmpty) {
               StartsWith("2: allow setuid is 'yes # why'"));
 }
 
+TEST(Toml, TakesNoLetterForWhiteSpace) {
+  for (const std::string letter : {"\u00e9", "\u0389", "\u3042"}) {
+    const TomlDocument document = parse_toml(text("a = \"\"\"\\\n{}\"\"\"", letter), "f");
+    ASSERT_EQ(document.settings.size(), 1U);
+    EXPECT_EQ(document.settings[0].value.string(), letter);
+    EXPECT_THAT(shown(parse_toml(text("a{} = 1", letter), "f").fault), HasSubstr("not valid TOML"));
+  }
+}
+
 TEST(Toml, ListsSettingsWithTheirTablesAndLines) {
   const TomlDocument document = parse_toml("\xef\xbb\xbfz = [1]\r\n[t]\r\n'a' = true\r\n", "f");
   ASSERT_EQ(document.settings.size(), 2U);
