@@ -13,14 +13,6 @@ std::string label_for(const std::string& job_id) {
   return job_id.empty() ? "login" : "slurm-" + job_id;
 }
 
-// `user` leaves slurmstepd, which reads the GPUs for accounting, outside the fence. With ConstrainDevices
-// Slurm has a program there that tolerates no second one.
-Result<CgroupFence> fence_v2_step(const std::string& step, const Plan& plan) {
-  Result<CgroupFence> fence = fence_cgroup_in_place(CgroupVersion::v2, step + "/user", plan);
-  if (fence || fence.error().code != EBUSY) return fence;
-  return fence_cgroup_in_place(CgroupVersion::v2, step, plan);
-}
-
 Result<void> require_tracked(const CgroupPaths& current) {
   if (current.v1 || !current.v2 || !is_in_slurm_tree(*current.v2)) return {};
   return fail("Slurm has made no cgroup for this step")
@@ -54,7 +46,9 @@ std::optional<std::string> step_cgroup_of(const std::optional<std::string>& path
 Result<CgroupFence> fence_job_member(const CgroupPaths& current, const Plan& plan, const JobMember& member) {
   if (const auto step = step_cgroup_of(current.v1))
     return fence_cgroup_in_place(CgroupVersion::v1, *step, plan);
-  if (const auto step = step_cgroup_of(current.v2)) return fence_v2_step(*step, plan);
+  // The whole step, not only its `user` part: slurmstepd, beside that, runs the user's --task-epilog.
+  if (const auto step = step_cgroup_of(current.v2))
+    return fence_cgroup_in_place(CgroupVersion::v2, *step, plan);
   TRY(require_tracked(current));
   // With the leader in its name, a requeued job never enters a cgroup that its earlier epilog closed.
   const std::string label = text("{}-{}", label_for(member.job_id), member.leader);
