@@ -89,10 +89,11 @@ def main():
     assert any(fence.startswith("cgroup") for fence in fences) == bool(service), fences
 
     subprocess.run(["gpufence", "run", "-g", "all", "--wait", "60", "true"], check=True)
-    while live_keepers():
-        assert time.monotonic() < deadline, "a keeper stays"
+    # A keeper that has only just been started does not have its name yet.
+    deadline = time.monotonic() + 60
+    while left := live_keepers() or list(Path("/dev/shm").glob("gpufence-*")):
+        assert time.monotonic() < deadline, f"keepers or records are left: {left}"
         time.sleep(0.05)
-    assert not list(Path("/dev/shm").glob("gpufence-*")), "records are left"
     if service:
         assert kills["service"]
         service.terminate()
