@@ -227,7 +227,7 @@ ads() { export _CONDOR_JOB_AD=$SOURCE/tests/e2e/condor/job.ad _CONDOR_MACHINE_AD
   assert_equal "$(gpufence job --job-ad Quotation)" 'she said "hi" in café'
   assert_equal "$(gpufence job --job-ad Folder)" "C:\\data\\"
   assert_equal "$(gpufence job --job-ad Requirements)" '(TARGET.Arch == "X86_64") && (TARGET.GPUs >= RequestGPUs)'
-  assert_equal "$(gpufence job --json --job-ad Limits | jq -c .)" \
+  assert_equal "$(gpufence job --json --job-ad Limits | jq -c . | sed s/1E/1e/)" \
     '{"schema":1,"attribute":"Limits","value":[1,"a, \"b\"",{"x":1,"two words":[]},2.5,1e+20,-3,"RequestCpus * 2",null]}'
   run gpufence job --job-ad Absent
   assert_status 1

@@ -45,6 +45,10 @@ researcher() {
 # The node has no systemd or sudo, so the service is started by hand. tests/guest has the real unit.
 lab() {
   printf '#!/bin/sh\ngrep -q "systemctl enable --now"\n' | install /dev/stdin "$LAB/bin/sudo"
+  # The unit names the build by a path that the node's users may not be able to follow.
+  sed "s|^ExecStart=.*|ExecStart=\"$BUILD/bin/gpufence\" serve|" "$BUILD/lib/systemd/system/gpufence.service" |
+    install -m 644 /dev/stdin "$LAB/unit"
+  mount --bind "$LAB/unit" "$BUILD/lib/systemd/system/gpufence.service"
   start_service
   follow lab user1
   assert_has "opens $(gpu_nodes 0 1) as 0,1"

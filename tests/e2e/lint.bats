@@ -65,12 +65,14 @@ checked 12 files: 1 error"
   # shellcheck disable=SC2016 # HTCondor's macro
   echo 'LOCAL_CONFIG_FILE = $(CONFIG_ROOT)/local' >etc/condor/condor_config
   echo 'BASE_CGROUP =' >etc/condor/local
-  run -1 with_etc etc gpufence lint
+  # Without its capabilities, root may not be able to reach the build.
+  cp "$BUILD/bin/gpufence" .
+  run -1 with_etc etc ./gpufence lint
   assert_has "/etc/condor/local:1: error: BASE_CGROUP is empty"
   assert_has "checked 13 files: 1 error"
 
   chmod 0 pbs/mom_priv etc/slurm/gres.conf
-  run with_etc etc gpufence lint
+  run with_etc etc ./gpufence lint
   chmod 700 pbs/mom_priv
   assert_has "/etc/slurm/gres.conf:0: error: cannot read /etc/slurm/gres.conf: Permission denied [unreadable]"
   assert_has "only root can read [not-checked]"
@@ -82,7 +84,7 @@ checked 12 files: 1 error"
   local verdict file addition
   while IFS='|' read -r verdict file addition; do
     printf '%s\n' ClusterName=test SlurmctldHost=localhost "SlurmdSpoolDir=$PWD" "SlurmdLogFile=$PWD/log" GresTypes=gpu \
-      SelectType=select/cons_tres 'NodeName=n1 Gres=gpu:1' >slurm.conf
+      AuthType=auth/none CredType=cred/none SelectType=select/cons_tres 'NodeName=n1 Gres=gpu:1' >slurm.conf
     echo 'Name=gpu File=/dev/null' >gres.conf
     echo CgroupPlugin=cgroup/v1 >cgroup.conf
     printf '%b\n' "$addition" >>"$file"

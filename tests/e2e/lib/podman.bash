@@ -3,6 +3,8 @@
 #
 #   setup_file() { start_node && start_podman root user1; }      # those users then have the image "cuda"
 
+export PODMAN_IGNORE_CGROUPSV1_WARNING=1
+
 need_podman() { need podman crun newuidmap && build_images; }
 start_podman() { need_podman && on_node furnish_podman "$@"; }
 

@@ -119,6 +119,7 @@ std::string order_from_slurmd(const std::string& gres, const std::string& gres_c
   const Tree tree{{"gres.conf", gres_conf}, {"cgroup.conf", "CgroupPlugin=cgroup/v1\n"}};
   tree.write("slurm.conf",
              text("ClusterName=test\nSlurmctldHost=localhost\nSlurmdSpoolDir={0}\nSlurmdLogFile={0}/log\n"
+                  "AuthType=auth/none\nCredType=cred/none\n"
                   "GresTypes=gpu\nSelectType=select/cons_tres\nNodeName=n[1-3] Gres={1}\n",
                   tree.root(), gres));
   const char* script =
