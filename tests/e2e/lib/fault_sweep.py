@@ -19,8 +19,10 @@ FENCE, MODE, STRIDE, ERRNO = sys.argv[1:]
 USER = "user1" if FENCE == "namespace" or MODE == "service" else "root"
 TRACE = Path("trace")
 PATIENCE = 120
-# Their callers have no failure to look for.
-CANNOT_FAIL = re.compile(r"get(e?[ug]id|p?pid|tid)|exit(_group)?|brk|umask|alarm|restart_syscall")
+# Their callers have no failure to look for. glibc's fork restores a mask that rt_sigprocmask must have filled in.
+CANNOT_FAIL = re.compile(
+    r"get(e?[ug]id|p?pid|tid)|exit(_group)?|brk|umask|alarm|restart_syscall|rt_sigprocmask"
+)
 
 GPUS = json.loads(subprocess.check_output(["gpufence", "list", "--json"]))["gpus"]
 NODES = {gpu["id"]: {path.removeprefix("/dev/") for path in gpu["nodes"]} for gpu in GPUS}
