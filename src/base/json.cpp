@@ -70,6 +70,8 @@ Json Json::string_or_null(const std::string& value) {
 }
 
 Result<Json> Json::parse(std::string_view input) {
+  // The library would take it for the end, and pass over the rest.
+  if (input.find('\0') != std::string_view::npos) return fail("not valid JSON: it holds a zero byte");
   struct TooDeep {};
   const auto limit_depth = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
     if (depth > kMaxDepth) throw TooDeep{};

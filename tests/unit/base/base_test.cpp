@@ -72,6 +72,7 @@ TEST(Json, KeepsKeyOrderAndWritesAnyBytesAsText) {
 TEST(Json, RefusesBrokenAndBottomlessInput) {
   EXPECT_THAT(error_of(Json::parse("{\n\"a\": ")), HasSubstr("line 2"));
   EXPECT_THAT(error_of(Json::parse(std::string(100'000, '['))), HasSubstr("nested more than 64"));
+  EXPECT_THAT(error_of(Json::parse(std::string("{}\0{", 4))), HasSubstr("zero byte"));
 }
 
 TEST(Subprocess, GivesUpOnAChildThatNeverAnswers) {
