@@ -91,6 +91,11 @@ two_nodes() {
   try as user1 srun -N 2 gpufence run gpufence doctor --json
   assert_status 0
   assert_equal "$(jq -r .node <<<"$output" | sort | paste -sd ' ')" "node1 node2"
+  # srun mixes lines that are longer than 1 KiB.
+  output=$(as user1 srun -N 2 -n 8 --gres=gpu:1 gpufence doctor --json 2>/dev/null) || true
+  assert_equal "$(awk 'length >= 1024' <<<"$output")" ""
+  assert_equal "$(jq -r '.findings[].id' <<<"$output" | grep -c not-enforced)" 8
+  assert_equal "$(as user1 srun -N 1 -n 1 gpufence run gpufence doctor --json | jq '.gpus | length')" 8
 }
 @test "--json from srun gives one line for each node, with its name" {
   need jq

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "doctor/abridge.h"
 #include "doctor/report.h"
 #include "grant/slurm_gpus.h"
 
@@ -12,9 +13,12 @@ namespace {
 
 // On one line, so that the lines of many nodes can share a pipe. The name is the one that srun -w takes.
 Result<void> print_document(const Json& content) {
-  Json document = json_document().set("node", slurm_node_names(Environment::current()).front());
+  const Environment environment = Environment::current();
+  Json document = json_document().set("node", slurm_node_names(environment).front());
   for (const std::string& key : content.keys()) document.set(key, content[key]);
-  return print(document.one_line() + "\n");
+  const bool is_shared = parse_number<int>(environment.get("SLURM_STEP_NUM_TASKS").value_or("")) > 1 &&
+                         content["against"].is_null();
+  return print((is_shared ? doctor::abridged(document) : document).one_line() + "\n");
 }
 
 Result<int> run_on_node(bool as_json) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "doctor/abridge.h"
 #include "doctor/libraries.h"
 #include "doctor/report.h"
 #include "formats/elf.h"
@@ -272,6 +273,23 @@ TEST(Libraries, FindsTheVersionOfEitherKindOfModule) {
   EXPECT_EQ(driver_version_in("NVRM version: NVIDIA UNIX Open Kernel Module for aarch64  590.48.01  Release"),
             "590.48.01");
   EXPECT_EQ(driver_version_in("broken\nGCC version: 133.1"), "");
+}
+
+TEST(Abridged, KeepsEveryFindingWithinOnePieceOfSrunsOutput) {
+  for (const size_t count : {0U, 1U, 3U, 9U}) {
+    const Finding found{"granted-gpu-blocked", Severity::warning, std::string(90, 'm'),
+                        std::string(300, 'f')};
+    Json document = Json::object().set("schema", 1).set("node", "n1");
+    document.set("findings", to_json(std::vector(count, found))).set("facts", std::string(700, 'x'));
+    const Json kept = abridged(document);
+    EXPECT_LT(kept.one_line().size(), kLongestSharedLine);
+    EXPECT_EQ(kept["abridged"].is_null(), count == 0);
+    ASSERT_EQ(kept["findings"].items().size(), count);
+    for (const Json& one : kept["findings"].items()) {
+      EXPECT_EQ(one["id"].string(), found.id);
+      EXPECT_EQ(one["fix"].string(), count == 1 ? found.fix : "run doctor there");
+    }
+  }
 }
 
 TEST(Adapters, ALibraryThatIsCutShortExportsNothing) {

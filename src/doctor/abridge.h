@@ -1,0 +1,15 @@
+// srun passes a task's output on in pieces of 1 KiB, and mixes the pieces of longer lines with other tasks'.
+#pragma once
+
+#include "base/json.h"
+
+namespace gpufence::doctor {
+
+// With its line end.
+inline constexpr size_t kLongestSharedLine = 1024;
+
+// `document` where it fits such a line. Otherwise "abridged" is true, and it keeps its schema, its node,
+// every finding's id and severity, and as much of the rest as fits.
+Json abridged(const Json& document);
+
+}  // namespace gpufence::doctor
