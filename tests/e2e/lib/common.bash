@@ -12,6 +12,7 @@ export SOURCE BUILD SHARED PATH
 
 # would_skip COMMAND...: bats 1.8 fails a file whose setup_file skips. So that asks this, and setup runs the command.
 would_skip() (
+  # shellcheck disable=SC2317 # the command calls it
   skip() { exit 0; }
   "$@"
   exit 1
