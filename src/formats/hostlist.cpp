@@ -1,5 +1,7 @@
 #include "formats/hostlist.h"
 
+#include <set>
+
 #include "base/text.h"
 #include "formats/source.h"
 
@@ -58,19 +60,30 @@ bool range_has(const Range& range, std::string_view digits) {
   return digits.size() == range.width || (digits.size() > range.width && digits[0] != '0');
 }
 
-bool item_matches(std::string_view item, std::string_view name, size_t depth) {
+bool ranges_have(std::string_view ranges, std::string_view digits) {
+  while (!ranges.empty()) {
+    const std::string_view piece = ranges.substr(0, ranges.find(','));
+    ranges.remove_prefix(std::min(piece.size() + 1, ranges.size()));
+    const auto range = parse_range(piece);
+    if (range && range_has(*range, digits)) return true;
+  }
+  return false;
+}
+
+// Brackets side by side can divide a run of digits in very many ways. `tried` holds each depth and length of
+// the name's rest that has been gone into, so that none is tried twice.
+bool item_matches(std::string_view item, std::string_view name, size_t depth,
+                  std::set<std::pair<size_t, size_t>>& tried) {
   const auto bracket = first_bracket(item);
   if (!bracket) return item == name;
   if (depth == kMaxBrackets || !name.starts_with(bracket->prefix)) return false;
+  if (depth > 0 && !tried.emplace(depth, name.size()).second) return false;
   name.remove_prefix(bracket->prefix.size());
   const size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
   for (size_t length = digits; length > 0; --length) {
-    if (!item_matches(bracket->rest, name.substr(length), depth + 1)) continue;
-    for (std::string_view ranges = bracket->ranges; !ranges.empty();) {
-      const std::string_view piece = ranges.substr(0, ranges.find(','));
-      ranges.remove_prefix(std::min(piece.size() + 1, ranges.size()));
-      const auto range = parse_range(piece);
-      if (range && range_has(*range, name.substr(0, length))) return true;
+    if (ranges_have(bracket->ranges, name.substr(0, length)) &&
+        item_matches(bracket->rest, name.substr(length), depth + 1, tried)) {
+      return true;
     }
   }
   return false;
@@ -108,7 +121,8 @@ Result<void> expand_item(const std::string& start, std::string_view item, size_t
 
 bool hostlist_contains(std::string_view hostlist, std::string_view name) {
   while (!hostlist.empty() && !name.empty()) {
-    if (item_matches(take_item(hostlist), name, 0)) return true;
+    std::set<std::pair<size_t, size_t>> tried;
+    if (item_matches(take_item(hostlist), name, 0, tried)) return true;
   }
   return false;
 }

@@ -14,6 +14,13 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
+TEST(Hostlist, MatchesBracketsSideBySideWithoutTryingEveryDivision) {
+  std::string list;
+  for (int i = 0; i < 8; ++i) list += "[0-9999999999999999999]";
+  EXPECT_TRUE(hostlist_contains(list + "x", std::string(80, '1') + "x"));
+  EXPECT_FALSE(hostlist_contains(list + "x", std::string(80, '1') + "y"));
+}
+
 TEST(Hostlist, ExpandsRangesPaddingAndSeveralBrackets) {
   EXPECT_THAT(must(expand_hostlist("n[08-10,3],,r[1-2]x[0-1]-ib solo", 99)),
               ElementsAre("n08", "n09", "n10", "n3", "r1x0-ib", "r1x1-ib", "r2x0-ib", "r2x1-ib", "solo"));
