@@ -97,7 +97,7 @@ std::vector<JsonText> JsonText::elements() const {
 
 Fault json_fault(const Error& error, std::string_view document, const std::string& path) {
   const std::vector<std::string_view> all = lines(document);
-  if (trim(document).empty())
+  if (trim(without_bom(document)).empty())
     return {{path, 1}, "not valid JSON: the file is empty", "write a JSON object in it"};
   size_t line = number_following(error.message, " at line ");
   size_t column = number_following(error.message, ", column ");
