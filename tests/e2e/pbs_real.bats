@@ -8,12 +8,16 @@ load lib/doctor
 load lib/pbs
 
 setup() { need_pbs; }
-teardown() { stop_node; }
+teardown() {
+  [ -n "${BATS_TEST_COMPLETED-}" ] || [ -z "${NODE_ROOT-}" ] || tail -n 40 "$NODE_ROOT$LAB"/pbs/{mom,sched,server}_logs/* || true
+  stop_node
+}
 
 # start_job USER NGPUS NAME [SCRIPT]: prints its id. It writes what SCRIPT prints to NAME, and then stays.
+# Unless NCPUS says so it takes no CPU, because the stock hook can at any time put the machine's own number of those on the node.
 start_job() {
   printf '{ %s; } >%s.new 2>&1; mv %s.new %s; exec sleep infinity\n' "${4:-gpufence-probe}" "$LAB/tmp/$3"{,,} |
-    as "$1" qsub -l "select=1:ngpus=$2" -o /dev/null -e /dev/null
+    as "$1" qsub -l "select=1:ncpus=${NCPUS:-0}:ngpus=$2" -o /dev/null -e /dev/null
 }
 saw() { await test -e "$LAB/tmp/$1" && cat "$LAB/tmp/$1"; }
 end_all_jobs() { await all_are_deleted; }
@@ -24,7 +28,7 @@ five_ways() {
   local job
   printf '%s\n' '#!/bin/sh' 'gpufence-probe >>$HOME/ways' >"$LAB/bin/note"
   chmod 755 "$LAB/bin/note"
-  job=$(start_job user1 1 ways "$LAB/bin/note; pbsdsh $LAB/bin/note; pbs_tmrsh gpunode $LAB/bin/note; cat ways; rm ways")
+  job=$(NCPUS=1 start_job user1 1 ways "$LAB/bin/note; pbsdsh $LAB/bin/note; pbs_tmrsh gpunode $LAB/bin/note; cat ways; rm ways")
   assert_equal "$(saw ways)" "$(printf '%s\n' "$1" "$1" "$1")"
   assert_equal "$(as user1 setsid -w pbs_attach -j "$job" gpufence-probe)" "$1"
   end_all_jobs
@@ -93,7 +97,6 @@ tight_list() {
 use_stock_hook() {
   configure_stock_hook "$1"
   restart_mom
-  qmgr -c 'set node gpunode resources_available.ncpus = 16' # the hook has put in the machine's own number
 }
 
 follows_the_stock_hook() {
