@@ -112,9 +112,12 @@ fenced_to() { echo "$(gpu_nodes "$@") [$(seq -s, 0 $(($# - 1)))] $(uuids_of "$@"
 uuids_of() { for index; do gpu_uuid "$index"; done | paste -sd ,; }
 
 node_is_in_service() { [[ $(sinfo -h -o %T | sort -u) =~ ^(idle|mixed|allocated|completing)$ ]] || fail "$(sinfo -R)"; }
-# On cgroup v1, Slurm 24.11 itself leaves an empty step_extern after a login, also without gpufence.
 no_cgroups_left() {
-  [ -z "$(find /sys/fs/cgroup/ -type d \( -name 'step_*' ! -name step_extern -o -name 'gpufence-slurm-*' -o \
-    -path '*/step_extern/gpufence-*' \) 2>/dev/null)" ]
+  local of_slurm=(-name 'job_*')
+  # There Slurm itself leaves a job's empty step_extern after a login, also without gpufence.
+  if [[ $(slurm_cgroup) == v1 && $(slurmd -V) == *" 24.11."* ]]; then
+    of_slurm=(-name 'step_*' ! -name step_extern -o -path '*/step_extern/gpufence-*')
+  fi
+  [ -z "$(find /sys/fs/cgroup/ -type d \( "${of_slurm[@]}" -o -name 'gpufence-slurm-*' \) 2>/dev/null)" ]
 }
 no_records() { ! compgen -G '/run/gpufence/holds/*' >/dev/null; }
