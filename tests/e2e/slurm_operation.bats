@@ -86,6 +86,7 @@ life_of_a_job() {
   await job_is "$JOB" PENDING
   await no_records
   allocate user2 --gres=gpu:1 >/dev/null
+  sleep 2 # slurmd refuses a launch in the same second in which it killed the job
   scontrol update job "$JOB" StartTime=now
   scontrol release "$JOB"
   await has_looked 3
