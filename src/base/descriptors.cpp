@@ -7,14 +7,17 @@
 
 namespace gpufence {
 
+bool lift_above_standard(Fd& fd) {
+  if (fd.get() <= STDERR_FILENO) fd.reset(fcntl(fd.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  return bool(fd);
+}
+
 Result<Pipe> make_pipe() {
   std::array<int, 2> numbers{};
   if (pipe2(numbers.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
   Pipe ends{Fd(numbers[0]), Fd(numbers[1])};
-  for (Fd* end : {&ends.out, &ends.in}) {
-    if (end->get() <= STDERR_FILENO) end->reset(fcntl(end->get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    if (!*end) return fail_errno("cannot make a pipe");
-  }
+  if (!lift_above_standard(ends.out) || !lift_above_standard(ends.in))
+    return fail_errno("cannot make a pipe");
   return ends;
 }
 

@@ -12,7 +12,11 @@ struct Pipe {
   Fd out, in;  // what is written to `in` comes `out`
 };
 
-// Both ends close on exec, and lie above the standard descriptors, which a child may be about to replace.
+// Where the caller had closed a standard descriptor, a new one takes its number, and would be written to or
+// replaced. This moves it above them, to close on exec. On failure it is closed, and errno says why.
+bool lift_above_standard(Fd& fd);
+
+// Both ends close on exec, and lie above the standard descriptors.
 Result<Pipe> make_pipe();
 
 // One of them was the listing's own, and is closed already.

@@ -1,5 +1,6 @@
 #include "lease/locks.h"
 
+#include "base/descriptors.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -38,9 +39,7 @@ Result<Locks> Locks::open() {
   Result<Fd> file = open_file(kLockFile, O_WRONLY);
   if (!file)
     return file.take_error().hint("leases are locks on that device, which every user can normally open");
-  // As a standard descriptor that the caller had closed, it would be written to, or replaced.
-  if (file->get() <= STDERR_FILENO) file->reset(fcntl(file->get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  if (!*file) return fail_errno("cannot open {}", kLockFile);
+  if (!lift_above_standard(*file)) return fail_errno("cannot open {}", kLockFile);
   return Locks(file.take());
 }
 
