@@ -5,6 +5,7 @@
 #include "grant/slurm_gpus.h"
 #include "node/gpu_ids.h"
 #include "process/proc_files.h"
+#include "process/process.h"
 
 namespace gpufence {
 namespace {
@@ -15,9 +16,8 @@ bool is_for(const Hold& hold, uid_t uid) {
 
 // Anyone can give a process this name and title, but not root's real uid.
 std::optional<std::string> job_of_step_daemon(pid_t pid) {
-  const std::string title = read_file(text("/proc/{}/comm", pid)).value_or("") == "slurmstepd\n"
-                                ? read_file(text("/proc/{}/cmdline", pid)).value_or("")
-                                : "";
+  if (process_name(pid) != "slurmstepd") return std::nullopt;
+  const std::string title = read_file(text("/proc/{}/cmdline", pid)).value_or("");
   const auto step = cut(after_prefix(title, "slurmstepd: [").value_or(""), '.');
   if (!step || !is_owned_by(pid, 0)) return std::nullopt;
   return std::string(step->first);

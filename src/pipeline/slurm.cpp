@@ -19,6 +19,7 @@
 #include "node/nvml.h"
 #include "pipeline/adapter.h"
 #include "pipeline/slurm_cgroups.h"
+#include "process/process.h"
 
 namespace gpufence {
 namespace {
@@ -121,8 +122,7 @@ Result<FenceKind> fence_task(const SlurmTask& task, const Launch& launch) {
   if (!task.is_first && step_cgroup_of(cgroups.v1) && verify_closed(launch.plan)) return FenceKind::cgroup1;
   // slurmstepd goes where the task goes, because it later runs the user's --task-epilog.
   const pid_t parent = getppid();
-  const bool brings_daemon =
-      task.is_first && read_file(text("/proc/{}/comm", parent)).value_or("") == "slurmstepd\n";
+  const bool brings_daemon = task.is_first && process_name(parent) == "slurmstepd";
   Result<CgroupFence> fence =
       fence_job_member(cgroups, launch.plan, {task.job_id, task.uid, parent, true, brings_daemon});
   if (!fence && launch.node.gpus.empty()) return FenceKind::env;
