@@ -1,4 +1,6 @@
 // DRM devices, and the GPUs among them that no vendor's own driver files describe.
+#include <unistd.h>
+
 #include <unordered_map>
 
 #include "base/files.h"
@@ -33,7 +35,7 @@ Vendor vendor_of(std::string_view pci_id) {
   return pci_id.starts_with("8086:") ? Vendor::intel : Vendor::other;
 }
 
-Gpu gpu_of(const DrmDevice& device) {
+Gpu gpu_of(const std::string& root, const DrmDevice& device) {
   Gpu gpu{.pci = device.pci, .address = std::string(base_name(device.sysfs)), .sysfs = device.sysfs};
   gpu.nodes = device.nodes;
   const Result<std::string> uevent = read_file(device.sysfs + "/uevent");
@@ -44,7 +46,12 @@ Gpu gpu_of(const DrmDevice& device) {
   const std::string pci_id = lower(field(*uevent, "PCI_ID", '=').value_or(""));
   gpu.vendor = vendor_of(pci_id);
   gpu.runtime = gpu.vendor == Vendor::intel ? Runtime::level_zero : Runtime::none;
-  gpu.model = trim(text("{} {}", field(*uevent, "DRIVER", '=').value_or(""), pci_id));
+  const std::string_view driver = field(*uevent, "DRIVER", '=').value_or("");
+  gpu.model = trim(text("{} {}", driver, pci_id));
+  // A container may hide the driver's files of the GPUs that it cannot open, and that is no fault.
+  if (driver == "nvidia" && access((root + gpu.nodes.front().path).c_str(), R_OK | W_OK) == 0) {
+    gpu.problem = "its driver is NVIDIA's, but /proc/driver/nvidia/gpus does not list it";
+  }
   return gpu;
 }
 
@@ -83,7 +90,7 @@ Result<void> add_remaining_drm_gpus(Discovery& discovery) {
     } else if (!device.renders || name == "vgem") {
       node.displays.insert(node.displays.end(), device.nodes.begin(), device.nodes.end());
     } else {
-      node.gpus.push_back(gpu_of(device));
+      node.gpus.push_back(gpu_of(discovery.root, device));
     }
   }
   return {};

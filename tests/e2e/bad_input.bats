@@ -66,6 +66,13 @@ damaged_nvidia_files() {
 @test "cgroup1: a GPU whose driver file is unreadable is refused by name, and closed to others" { under cgroup1 damaged_nvidia_files; }
 @test "namespace: a GPU whose driver file is unreadable is refused by name, and closed to others" { under namespace damaged_nvidia_files; }
 
+hidden_driver_files() {
+  assert_equal "$(fenced --gpus 1 gpufence-probe)" "$(gpu_nodes 0)"
+  rm -r /proc/driver/nvidia
+  refused "/proc/driver/nvidia/gpus does not list it" --gpus 1
+}
+@test "where NVIDIA's files are hidden, its cards are not leased as plain DRM cards" { under namespace hidden_driver_files; }
+
 unreadable_folders() {
   local path
   for path in /proc/driver/nvidia/gpus /sys/class/drm /sys/class/kfd/kfd/topology/nodes/2/properties; do

@@ -112,6 +112,19 @@ TEST_F(Inventory, AGpuThatCannotBeUsedKeepsItsPlaceAndSaysWhy) {
   EXPECT_EQ(found.gpus[4].problem, "");
 }
 
+TEST_F(Inventory, ACardOfNvidiasDriverThatProcDoesNotListHasAProblemUnlessItsNodesAreHiddenToo) {
+  drm("pci0/0000:01:00.0", {"renderD128"}, "DRIVER=nvidia\nPCI_ID=10DE:20B0\n");
+  drm("pci0/0000:02:00.0", {"renderD129"}, "DRIVER=nvidia\nPCI_ID=10DE:20B0\n");
+  drm("pci0/0000:03:00.0", {"renderD130"}, "DRIVER=nouveau\nPCI_ID=10DE:20B0\n");
+  tree.write("dev/dri/renderD128", "");
+  tree.write("dev/dri/renderD130", "");
+  const Node found = node();
+  ASSERT_EQ(found.gpus.size(), 3U);
+  EXPECT_THAT(found.gpus[0].problem, HasSubstr("/proc/driver/nvidia/gpus does not list it"));
+  EXPECT_EQ(found.gpus[1].problem, "");
+  EXPECT_EQ(found.gpus[2].problem, "");
+}
+
 TEST_F(Inventory, APathCoveredWithDevNullIsOutOfReach) {
   nvidia("0000:07:00.0", "Device Minor: \t 0\n");
   tree.link("dev/nvidia0", "/dev/null");
