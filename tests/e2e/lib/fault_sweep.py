@@ -50,6 +50,12 @@ def start(command):
 
 def judge(launch):
     """The name of the fence, or "refused"."""
+    # This also ends a command that was found wrong, which would otherwise hold up every later check.
+    with launch:
+        return outcome_of(launch)
+
+
+def outcome_of(launch):
     report, opened = launch.stdout.readline().strip(), launch.stdout.readline().split()
     if report:
         fence, ids, cuda, nvidia, hip, stray = report.split("|")
@@ -58,7 +64,10 @@ def judge(launch):
         assert len(gpus) == 2 and set(gpus) <= set(IDS[2:]), report
         assert ids == JOB.get("_CONDOR_AssignedGPUs", ids), report
         assert (cuda, nvidia, stray) == ("0,1", ids, "") and hip in ("", cuda), report
-        assert set(opened) == {"dri/card0"}.union(*map(NODES.get, gpus)), (report, opened)
+        granted = {"dri/card0"}.union(*map(NODES.get, gpus))
+        assert set(opened) <= granted, (report, opened)
+        # A node that is said not to exist is left closed.
+        assert set(opened) == granted or ERRNO == "ENOENT", (report, opened)
         if MODE == "lease":
             assert status_of_lease_on(gpus[-1], 0) == 75, "the command runs, but its GPU is free"
     said = launch.communicate(timeout=PATIENCE)[1]
