@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/result.h"
-#include "node/node.h"
+#include "node/reach.h"
 
 namespace gpufence {
 
@@ -10,15 +10,7 @@ namespace gpufence {
 // read is listed with a `problem`.
 Result<Node> read_inventory(const std::string& root = "");
 
-// Sets every `reachable` by what the calling process may open under `root`.
-void mark_reachable(Node& node, const std::string& root = "");
-
-// Both steps, for this machine.
+// This machine's inventory, with what the calling process can reach marked.
 Result<Node> discover_node();
-
-// Whether the calling process could open the node for reading or for writing, asked of access(2), which
-// gives the device cgroup's verdict without involving the driver.
-enum class Verdict { open, denied_by_cgroup, denied_by_mode, absent, unknown };
-Verdict verdict_on(const std::string& path);
 
 }  // namespace gpufence
