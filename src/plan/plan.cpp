@@ -9,7 +9,7 @@
 namespace gpufence {
 namespace {
 
-constexpr std::array<std::string_view, 4> kFenceNames{"cgroup2", "cgroup1", "namespace", "env"};
+constexpr std::array<std::string_view, 5> kFenceNames{"cgroup2", "cgroup1", "namespace", "landlock", "env"};
 // Render minors start at 128, and older kernels stop at 255. Newer ones hand out the lowest free minor.
 constexpr uint32_t kUsualLastDrmMinor = 255;
 constexpr uint32_t kSpareDrmMinors = 64;

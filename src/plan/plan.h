@@ -5,7 +5,7 @@
 
 namespace gpufence {
 
-enum class FenceKind { cgroup2, cgroup1, private_dev, env };
+enum class FenceKind { cgroup2, cgroup1, private_dev, landlock, env };
 // As in GPUFENCE_FENCE.
 std::string_view name_of(FenceKind kind);
 std::optional<FenceKind> fence_named(std::string_view name);
