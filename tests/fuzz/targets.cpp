@@ -208,7 +208,7 @@ void variables(std::string_view input) {
   succeeded(condor_grant(node, environment));
   plan_variables(node, {job_gpus(), job_gpus(), FenceKind::cgroup2}, environment);
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"})
-    doctor::read_mask(node, name, environment.get(name).value_or(""), node.whole_gpus());
+    read_mask(node, name, environment.get(name).value_or(""), node.whole_gpus());
 
   const Result<SlurmGpuList> list = SlurmGpuList(node, {.autodetect = "nvml", .assigns_gpus = true});
   for (const uint32_t id : {0U, 0xfffffffbU}) {
