@@ -11,6 +11,7 @@
 # slurm-start, beside this file, lists start_slurm's options.
 # Between start_node and start_slurm, a test may prepare the node's /etc.
 # A batch job waits up to 3 s for the scheduler; srun and salloc start at once.
+# A new job first waits for those that are completing, and srun is always --quiet: see slurm-client.
 # Logs are in $LAB/log; print_slurm_logs in teardown shows them when a test fails.
 
 need_slurm() { need slurmd slurmctld srun munged; }
