@@ -20,7 +20,8 @@ std::string setting(const Mask& mask) {
 std::string line_for(const Case& seen, const Refs& gpus, std::string_view also = "") {
   std::vector<std::string> set;
   std::vector<std::string> unset;
-  const VariableRequest request{gpus, reachable_gpus(seen.node)};
+  const VariableRequest request{gpus, reachable_gpus(seen.node), FenceKind::env,
+                                seen.uses_mps ? IdFormat::uuid : IdFormat::index};
   for (const auto& [name, value] : plan_variables(seen.node, request, seen.process.environment)) {
     const bool is_mask = has_text(name, "CUDA_") || has_text(name, "HIP_") || has_text(name, "ROCR_") ||
                          has_text(name, "ZE_") || has_text(name, "GPU_DEVICE_ORDINAL");
@@ -147,6 +148,7 @@ Outcome mask_malformed(const Case& seen) {
 }
 
 Outcome mask_not_ordinal(const Case& seen) {
+  if (seen.uses_mps) return {};
   for (const RuntimeView& view : seen.views) {
     // Nothing but a UUID can name a MIG instance.
     const auto is_instance = [](const GpuRef& ref) { return ref.mig.has_value(); };

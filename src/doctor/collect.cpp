@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "doctor/libraries.h"
 #include "doctor/target.h"
+#include "node/masks.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -107,6 +108,11 @@ void collect_variables(const Target& target, Facts& facts) {
                                  facts.knows_variables ? ", so its parent's were used" : ""));
 }
 
+bool uses_mps(const Root& root, const Facts& facts) {
+  const auto status = root.status(mps_socket([&](std::string_view name) { return facts.variable(name); }));
+  return status && S_ISSOCK(status->st_mode);
+}
+
 // The helper's setuid bit does nothing in a container or a namespace fence.
 bool can_make_nodes(const Root& root, const Facts& facts) {
   const auto helper = root.status("/usr/bin/nvidia-modprobe");
@@ -130,6 +136,7 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
 
   collect_variables(target, facts);
   facts.container = container_of(root);
+  facts.uses_mps = uses_mps(root, facts);
   facts.can_make_nodes = can_make_nodes(root, facts);
   collect_verdicts(root, static_cast<bool>(joined), facts);
   if (!facts.knows_reach) {

@@ -47,6 +47,7 @@ struct Facts {
   std::string writable_cgroup;       // one above its fence, into which its owner may move it
   std::string user_manager;          // the socket of its owner's `systemd --user`
 
+  bool uses_mps = false;      // CUDA will find an MPS daemon's socket
   std::string kernel_driver;  // the version of NVIDIA's module
   std::optional<Libraries> libraries;
 

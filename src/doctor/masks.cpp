@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace gpufence::doctor {
 
 std::vector<RuntimeView> runtime_views(const Facts& facts) {
@@ -19,6 +21,14 @@ std::vector<RuntimeView> runtime_views(const Facts& facts) {
   for (const Runtime runtime : {Runtime::cuda, Runtime::rocm, Runtime::level_zero}) {
     if (runtime == Runtime::cuda ? uses_cuda : uses(runtime))
       views.push_back(runtime_view(facts.node, runtime, variable, uses_cuda));
+  }
+  if (uses_cuda && facts.uses_mps && !views.front().masks.empty()) {
+    Mask& mask = views.front().masks.back();
+    if (!mask.named.empty() && !has_text(mask.value, "GPU-") && !has_text(mask.value, "MIG-")) {
+      mask.stop = Mask::Stop::unknown;
+      mask.doubt = "an MPS daemon counts GPUs in its own way, so name them by UUID";
+      views.front().gpus.clear();
+    }
   }
   return views;
 }

@@ -11,8 +11,16 @@ namespace {
 using Refs = std::vector<GpuRef>;
 using Stop = Mask::Stop;
 
+// Data Center GPU Max 1350, 1450 and 1550. No other Intel GPU has more than one tile.
+constexpr std::array<std::string_view, 7> kTwoTileCards{"8086:0b69", "8086:0bd0", "8086:0bd4", "8086:0bd5",
+                                                        "8086:0bd6", "8086:0bd7", "8086:0bd8"};
+constexpr std::string_view kIntegratedIntelGpu = "0000:00:02.0";
+
 // How people, schedulers and gpufence itself spell "no GPU".
-constexpr std::array<std::string_view, 7> kNone{"", "-1", "none", "nodevfiles", "void", "10000", "4095"};
+bool means_none(std::string_view entry) {
+  constexpr std::array<std::string_view, 7> kNone{"", "-1", "none", "nodevfiles", "void", "10000", "4095"};
+  return contains(kNone, lower(entry));
+}
 
 bool is_uuid(std::string_view entry) {
   if (entry.starts_with("MIG-GPU-")) entry.remove_prefix(4);
@@ -39,7 +47,6 @@ GpuRef first_reachable_part(const Node& node, const GpuRef& ref) {
 
 // Adds the GPU that `entry` names.
 Stop read_entry(const Node& node, std::string_view entry, Mask& mask) {
-  if (mask.name == "ZE_AFFINITY_MASK") entry = entry.substr(0, entry.find('.'));  // "0.1" is a tile of GPU 0
   GpuRef ref;
   if (const auto index = parse_number<size_t>(entry)) {
     if (*index >= mask.counted.size()) return Stop::out_of_range;
@@ -66,68 +73,101 @@ Stop read_entry(const Node& node, std::string_view entry, Mask& mask) {
   return Stop::at_end;
 }
 
-Refs reachable_for(const Node& node, Runtime runtime) {
+void read_entries(const Node& node, Mask& mask) {
+  for (const std::string_view piece : split(mask.value, ',')) {
+    if (means_none(trim(piece))) break;
+    mask.stop = read_entry(node, trim(piece), mask);
+    if (mask.stop == Stop::at_end) continue;
+    mask.entry = trim(piece);
+    break;
+  }
+}
+
+// Level Zero passes over an entry that it cannot use, and keeps its own order whatever the mask's.
+void read_level_zero_entries(const Node& node, const VariableLookup& variable, Mask& mask) {
+  Refs by_index;
+  for (const GpuRef& ref : mask.counted)
+    by_index.insert(by_index.end(), level_zero_width(node[ref.gpu], variable), ref);
+  Refs chosen;
+  for (const std::string_view piece : split(mask.value, ',')) {
+    const std::string_view entry = trim(piece);
+    const auto index = parse_number<size_t>(entry.substr(0, entry.find('.')));  // "0.1" is a tile of card 0
+    if (index && *index < by_index.size()) {
+      // Where an index is a tile already, such an entry names nothing.
+      if (!has_text(entry, ".") || level_zero_width(node[by_index[*index].gpu], variable) == 1)
+        chosen.push_back(by_index[*index]);
+    } else if (!means_none(entry) && mask.stop == Stop::at_end) {
+      mask.stop = index ? Stop::out_of_range : Stop::malformed;
+      mask.entry = entry;
+    }
+  }
+  mask.named = common_gpus(mask.counted, chosen);
+}
+
+Refs reachable_for(const Node& node, Runtime runtime, const VariableLookup& variable) {
   Refs refs = node.whole_gpus();
   std::erase_if(refs,
                 [&](const GpuRef& ref) { return node[ref.gpu].runtime != runtime || !node.reaches(ref); });
-  std::stable_sort(refs.begin(), refs.end(), [&](const GpuRef& a, const GpuRef& b) {
-    return node[a.gpu].kfd_node < node[b.gpu].kfd_node;
-  });
+  std::sort(refs.begin(), refs.end(),
+            [&](const GpuRef& a, const GpuRef& b) { return counts_before(node, a.gpu, b.gpu); });
+  if (runtime == Runtime::level_zero && variable("ZE_ENABLE_PCI_ID_DEVICE_ORDER") != "1") {
+    const auto is_discrete = [&](const GpuRef& ref) { return node[ref.gpu].pci != kIntegratedIntelGpu; };
+    std::stable_partition(refs.begin(), refs.end(), is_discrete);
+  }
   return refs;
 }
 
-// Why this runtime's indices may not count the reachable GPUs in PCI order.
-std::string doubt_about_indices(const Node& node, Runtime runtime, const VariableLookup& variable,
-                                const Mask& mask) {
-  const auto any_model = [&](const auto& matches) {
-    return std::any_of(mask.counted.begin(), mask.counted.end(),
-                       [&](const GpuRef& ref) { return matches(node[ref.gpu].model); });
+// Whether CUDA's indices may count the reachable GPUs in another order than PCI's, and that matters.
+bool counts_by_speed(const Node& node, const VariableLookup& variable, const Mask& mask) {
+  const auto differs = [&](const GpuRef& ref) {
+    return node[ref.gpu].model != node[mask.counted[0].gpu].model;
   };
-  const auto differs = [&](const std::string& model) { return model != node[mask.counted[0].gpu].model; };
-  const auto has_tiles = [](const std::string& model) { return has_text(model, "8086:0bd"); };
-  if (runtime == Runtime::cuda && mask.stop == Stop::at_end && !mask.named.empty() &&
-      mask.named.size() < mask.counted.size() && !has_text(mask.value, "GPU-") &&
-      !has_text(mask.value, "MIG-") && variable("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" && any_model(differs)) {
-    return "CUDA counts unlike GPUs fastest first, unless CUDA_DEVICE_ORDER=PCI_BUS_ID";
-  }
-  if (runtime == Runtime::level_zero && mask.stop != Stop::malformed && any_model(has_tiles) &&
-      variable("ZE_FLAT_DEVICE_HIERARCHY") != "COMPOSITE") {
-    return "on these cards an index may count tiles";
-  }
-  return "";
+  return mask.stop == Stop::at_end && !mask.named.empty() && mask.named.size() < mask.counted.size() &&
+         !has_text(mask.value, "GPU-") && !has_text(mask.value, "MIG-") &&
+         variable("CUDA_DEVICE_ORDER") != "PCI_BUS_ID" &&
+         std::any_of(mask.counted.begin(), mask.counted.end(), differs);
 }
 
 RuntimeView view_of(const Node& node, Runtime runtime, const VariableLookup& variable,
                     const std::vector<const char*>& names) {
-  Refs counted = reachable_for(node, runtime);
+  Refs counted = reachable_for(node, runtime, variable);
   RuntimeView view{runtime, {}, node.smallest_parts(counted)};
   std::erase_if(view.gpus, [&](const GpuRef& ref) { return !node.reaches(ref); });
   for (const char* name : names) {
     const std::optional<std::string> value = variable(name);
     if (!value || (value->empty() && runtime == Runtime::level_zero)) continue;
-    Mask& mask = view.masks.emplace_back(read_mask(node, name, *value, counted));
-    if (std::string doubt = doubt_about_indices(node, runtime, variable, mask); !doubt.empty()) {
+    Mask mask{name, *value, counted};
+    runtime == Runtime::level_zero ? read_level_zero_entries(node, variable, mask) : read_entries(node, mask);
+    if (runtime == Runtime::cuda && counts_by_speed(node, variable, mask)) {
       mask.stop = Stop::unknown;
-      mask.doubt = std::move(doubt);
+      mask.doubt = "CUDA counts unlike GPUs fastest first, unless CUDA_DEVICE_ORDER=PCI_BUS_ID";
       mask.named.clear();
     }
     view.gpus = counted = mask.named;
-    if (mask.stop != Stop::at_end) break;
+    if (view.masks.empty() || view.masks.back().stop == Stop::at_end) view.masks.push_back(std::move(mask));
   }
   return view;
 }
 
 }  // namespace
 
+bool counts_before(const Node& node, HostIndex a, HostIndex b) {
+  return std::pair(node[a].kfd_node, a) < std::pair(node[b].kfd_node, b);
+}
+
+size_t level_zero_width(const Gpu& gpu, const VariableLookup& variable) {
+  const auto is_model = [&](std::string_view id) { return gpu.model.ends_with(id); };
+  const bool has_two = std::any_of(kTwoTileCards.begin(), kTwoTileCards.end(), is_model);
+  return has_two && variable("ZE_FLAT_DEVICE_HIERARCHY") != "COMPOSITE" ? 2 : 1;
+}
+
+std::string mps_socket(const VariableLookup& variable) {
+  return variable(kMpsFolderVariable).value_or("/tmp/nvidia-mps") + "/control";
+}
+
 Mask read_mask(const Node& node, std::string name, std::string value, Refs counted) {
   Mask mask{std::move(name), std::move(value), std::move(counted)};
-  for (const std::string_view piece : split(mask.value, ',')) {
-    if (contains(kNone, lower(trim(piece)))) break;
-    mask.stop = read_entry(node, trim(piece), mask);
-    if (mask.stop == Stop::at_end) continue;
-    mask.entry = trim(piece);
-    break;
-  }
+  read_entries(node, mask);
   return mask;
 }
 

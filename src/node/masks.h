@@ -22,7 +22,8 @@ struct Mask {
 // What one runtime will offer a process.
 struct RuntimeView {
   Runtime runtime;
-  std::vector<Mask> masks;   // those that are set, in the order in which they apply
+  std::vector<Mask>
+      masks;  // those that are set, in the order in which they apply, up to one that is at fault
   std::vector<GpuRef> gpus;  // by their index inside; with no mask, all that the process can reach
 
   bool is_known() const { return masks.empty() || masks.back().stop != Mask::Stop::unknown; }
@@ -30,6 +31,17 @@ struct RuntimeView {
 
 // The value of one of the process's variables.
 using VariableLookup = std::function<std::optional<std::string>(std::string_view name)>;
+
+// The order in which a runtime counts GPUs. For CUDA and Level Zero it is PCI order, once they are told so.
+bool counts_before(const Node& node, HostIndex a, HostIndex b);
+
+// How many indices of ZE_AFFINITY_MASK an Intel GPU takes up: one for each tile, unless the process has asked
+// for whole cards.
+size_t level_zero_width(const Gpu& gpu, const VariableLookup& variable);
+
+inline constexpr const char* kMpsFolderVariable = "CUDA_MPS_PIPE_DIRECTORY";
+// Where CUDA looks for an MPS daemon. Behind one, an index counts the daemon's GPUs, not the process's.
+std::string mps_socket(const VariableLookup& variable);
 
 // `counted` holds whole GPUs. An index names the first reachable instance of one that is cut up.
 Mask read_mask(const Node& node, std::string name, std::string value, std::vector<GpuRef> counted);

@@ -1,11 +1,29 @@
 #include "pipeline/pipeline.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "grant/choice.h"
 #include "grant/scope.h"
 #include "node/discover.h"
 #include "node/lazy_nodes.h"
+#include "node/masks.h"
 
 namespace gpufence {
+namespace {
+
+bool goes_through_mps(const Launch& launch) {
+  const auto is_cuda = [&](const GpuRef& ref) { return launch.node[ref.gpu].runtime == Runtime::cuda; };
+  if (std::none_of(launch.grant.gpus.begin(), launch.grant.gpus.end(), is_cuda)) return false;
+  const Environment& variables = launch.self.environment;
+  // Root does not follow a path that another user chose. UUIDs are right with or without a daemon.
+  if (variables.has(kMpsFolderVariable) && geteuid() == 0 && launch.self.uid != 0) return true;
+  const std::string socket = mps_socket([&](std::string_view name) { return variables.get(name); });
+  struct stat status {};
+  return lstat(socket.c_str(), &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+}  // namespace
 
 Result<Launch> prepare(const Request& request) {
   Launch launch;
@@ -17,12 +35,14 @@ Result<Launch> prepare(const Request& request) {
   Obtained obtained = TRY(obtain_gpus(launch.node, launch.self, request));
   launch.grant = std::move(obtained.grant);
   launch.lease = std::move(obtained.lease);
+  launch.order_is_chosen = request.gpu_ids.has_value();
   TRY(require_usable(launch.node, launch.grant));
   launch.plan = make_plan(launch.node, launch.grant.gpus);
   return launch;
 }
 
 void narrow(Launch& launch, const std::vector<GpuRef>& gpus) {
+  launch.order_is_chosen = launch.order_is_chosen || gpus != launch.grant.gpus;
   launch.grant.gpus = common_gpus(gpus, launch.grant.gpus);
   launch.plan = make_plan(launch.node, launch.grant.gpus);
 }
@@ -33,11 +53,20 @@ Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
   return fence;
 }
 
-std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {
+std::vector<VariableChange> variables_for(const Launch& launch, const std::vector<GpuRef>& visible,
+                                          FenceKind fence, IdFormat format) {
   const VariableRequest request{launch.grant.gpus,
-                                fence == FenceKind::env ? reachable_gpus(launch.node) : launch.grant.gpus,
-                                fence, format, launch.driver_libraries};
-  std::vector<VariableChange> changes = plan_variables(launch.node, request, launch.self.environment);
+                                visible,
+                                fence,
+                                goes_through_mps(launch) ? IdFormat::uuid : format,
+                                launch.driver_libraries,
+                                launch.order_is_chosen};
+  return plan_variables(launch.node, request, launch.self.environment);
+}
+
+std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {
+  std::vector<VariableChange> changes = variables_for(
+      launch, fence == FenceKind::env ? reachable_gpus(launch.node) : launch.grant.gpus, fence, format);
   changes.push_back(scope_variable(launch.node, launch.grant));
   return changes;
 }
@@ -57,9 +86,7 @@ FenceKind fence_in_force(const Launch& launch) {
 }
 
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format) {
-  const VariableRequest request{launch.grant.gpus, reachable_gpus(launch.node), fence_in_force(launch),
-                                format, launch.driver_libraries};
-  return plan_variables(launch.node, request, launch.self.environment);
+  return variables_for(launch, reachable_gpus(launch.node), fence_in_force(launch), format);
 }
 
 std::vector<GpuRef> reachable_gpus(const Node& node) {

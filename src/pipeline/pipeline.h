@@ -16,6 +16,7 @@ struct Launch {
   Plan plan;
   bool driver_libraries = false;  // as in VariableRequest; `prepare` sets it from the site's settings
   std::shared_ptr<const Lease> lease;
+  bool order_is_chosen = false;  // as in VariableRequest
 };
 
 // For the calling process, on its own word. Changes nothing, unless the request takes a lease.
@@ -26,6 +27,11 @@ void narrow(Launch& launch, const std::vector<GpuRef>& gpus);
 
 // Fences the calling process, which is about to exec.
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice);
+
+// The variables for a process that can reach `visible`. Behind an MPS daemon they hold UUIDs, whatever
+// `format`.
+std::vector<VariableChange> variables_for(const Launch& launch, const std::vector<GpuRef>& visible,
+                                          FenceKind fence, IdFormat format);
 
 // The variables for a command inside `fence`. With `env` the masks count all that the process can reach.
 std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format);

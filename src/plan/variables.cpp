@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "node/masks.h"
 
 namespace gpufence {
 namespace {
@@ -16,6 +17,11 @@ struct View {
   Refs gpus;
   std::vector<HostIndex> visible;  // in the order in which that runtime counts
   size_t visible_parts = 0;        // as `visible`, but counting each MIG instance
+
+  bool is_granted(HostIndex index) const { return contains(gpus, GpuRef{index}); }
+  bool needs_narrowing() const {
+    return !std::all_of(visible.begin(), visible.end(), [&](HostIndex index) { return is_granted(index); });
+  }
 };
 
 View view_for(const Node& node, const VariableRequest& request, Runtime runtime) {
@@ -28,9 +34,8 @@ View view_for(const Node& node, const VariableRequest& request, Runtime runtime)
     ++view.visible_parts;
     view.visible.push_back(ref.gpu);
   }
-  std::sort(view.visible.begin(), view.visible.end(), [&](HostIndex a, HostIndex b) {
-    return std::pair(node[a].kfd_node.value_or(0), a) < std::pair(node[b].kfd_node.value_or(0), b);
-  });
+  std::sort(view.visible.begin(), view.visible.end(),
+            [&](HostIndex a, HostIndex b) { return counts_before(node, a, b); });
   view.visible.erase(std::unique(view.visible.begin(), view.visible.end()), view.visible.end());
   return view;
 }
@@ -60,14 +65,55 @@ std::string cuda_mask(const Node& node, const View& view, IdFormat format) {
                                                  : mask(node, view, format);
 }
 
-// An empty mask means every Intel GPU, so "none" is an index past the end. On cards with tiles an index may
-// mean a single tile, so the mask is left out wherever it would change nothing.
-std::optional<std::string> level_zero_mask(const View& view) {
-  const auto same = [](const GpuRef& ref, HostIndex index) { return ref.gpu == index; };
-  if (std::equal(view.gpus.begin(), view.gpus.end(), view.visible.begin(), view.visible.end(), same)) {
-    return std::nullopt;
+using Value = std::optional<std::string>;
+
+// An empty mask means every Intel GPU, so "none" is an index past the end. This mask cannot reorder.
+Value level_zero_mask(const Node& node, const View& view, const Environment& inherited) {
+  if (!view.needs_narrowing()) return std::nullopt;
+  const auto variable = [&](std::string_view name) { return inherited.get(name); };
+  std::vector<std::string> numbers;
+  size_t next = 0;
+  for (const HostIndex index : view.visible) {
+    for (const size_t end = next + level_zero_width(node[index], variable); next < end; ++next) {
+      if (view.is_granted(index)) numbers.push_back(std::to_string(next));
+    }
   }
-  return view.gpus.empty() ? "4095" : positions(view);
+  return numbers.empty() ? "4095" : join(numbers, ",");
+}
+
+bool needs_reordering(const Node& node, const View& view, bool order_is_chosen) {
+  const auto is_sorted_by = [&](const auto& before) {
+    return std::is_sorted(view.gpus.begin(), view.gpus.end(),
+                          [&](const GpuRef& a, const GpuRef& b) { return before(a.gpu, b.gpu); });
+  };
+  return (order_is_chosen || !is_sorted_by(std::less())) &&
+         !is_sorted_by([&](HostIndex a, HostIndex b) { return counts_before(node, a, b); });
+}
+
+struct RocmMasks {
+  Value rocr;  // binds every runtime, OpenMP's among them; the other two count what it leaves
+  Value hip;
+  Value cuda;  // HIP obeys it where its own is unset
+};
+
+// Each mask gets in some program's way, so each is set only where it is needed. HIP's overrides a worker that
+// pins itself with CUDA's. vLLM stops where those two differ, and Ray narrows only one of them. Ray stops at
+// ROCR's without HIP's.
+RocmMasks rocm_masks(const Node& node, const View& view, const VariableRequest& request, bool beside_cuda) {
+  if (view.gpus.empty()) return view.visible.empty() ? RocmMasks{} : RocmMasks{"-1", "-1"};
+  if (!view.needs_narrowing()) {
+    if (beside_cuda) return {.hip = positions(view)};
+    return needs_reordering(node, view, request.order_is_chosen) ? RocmMasks{.cuda = positions(view)}
+                                                                 : RocmMasks{};
+  }
+  RocmMasks masks{.rocr = mask(node, view, request.format)};
+  // With one GPU, a worker has no choice for HIP's mask to override.
+  if (beside_cuda || view.gpus.size() == 1) {
+    View left{view.gpus};
+    for (const GpuRef& ref : view.gpus) left.visible.push_back(ref.gpu);
+    masks.hip = positions(left);
+  }
+  return masks;
 }
 
 // enroot gives a container only these GPUs, and pyxis makes one container for all of a step's tasks. The CUDA
@@ -81,28 +127,24 @@ std::string container_devices(const Node& node, const VariableRequest& request, 
   return join(node.ids_of(shares_fence ? fenced : cuda.gpus), ",");
 }
 
-Changes masks(const Node& node, const VariableRequest& request) {
+Changes masks(const Node& node, const VariableRequest& request, const Environment& inherited) {
   const View cuda = view_for(node, request, Runtime::cuda);
   const View rocm = view_for(node, request, Runtime::rocm);
-  std::optional<std::string> hip;
-  std::optional<std::string> opencl;
-  if (!rocm.gpus.empty()) {
-    hip = mask(node, rocm, request.format);
-    opencl = positions(rocm);
-  } else if (!rocm.visible.empty()) {
-    hip = opencl = "-1";  // HIP would otherwise obey the CUDA mask
-  }
-  // Frameworks on ROCm insist that the two masks agree.
-  const bool follows_hip = cuda.visible.empty() && !rocm.gpus.empty();
-  return {
-      {"CUDA_VISIBLE_DEVICES", follows_hip ? *hip : cuda_mask(node, cuda, request.format)},
+  const RocmMasks amd = rocm_masks(node, rocm, request, !cuda.visible.empty());
+  const bool is_for_hip = cuda.visible.empty() && !rocm.gpus.empty();
+  const Value intel = level_zero_mask(node, view_for(node, request, Runtime::level_zero), inherited);
+  Changes changes{
+      {"CUDA_VISIBLE_DEVICES", is_for_hip ? amd.cuda : cuda_mask(node, cuda, request.format)},
       {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
       {"NVIDIA_VISIBLE_DEVICES", container_devices(node, request, cuda)},
-      {"HIP_VISIBLE_DEVICES", hip},
-      {"ROCR_VISIBLE_DEVICES", std::nullopt},  // the HIP mask would count within it
-      {"GPU_DEVICE_ORDINAL", opencl},
-      {"ZE_AFFINITY_MASK", level_zero_mask(view_for(node, request, Runtime::level_zero))},
+      {"HIP_VISIBLE_DEVICES", amd.hip},
+      {"ROCR_VISIBLE_DEVICES", amd.rocr},
+      {"GPU_DEVICE_ORDINAL", std::nullopt},  // OpenCL obeys ROCR's, and would count this one within it
+      {"ZE_AFFINITY_MASK", intel},
   };
+  // Otherwise an integrated GPU is counted last.
+  if (intel) changes.push_back({"ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1"});
+  return changes;
 }
 
 // These would override the right values inside a container.
@@ -171,7 +213,7 @@ void keep_shared_memory_working(const Environment& inherited, Changes& changes) 
 }  // namespace
 
 Changes plan_variables(const Node& node, const VariableRequest& request, const Environment& inherited) {
-  Changes changes = masks(node, request);
+  Changes changes = masks(node, request, inherited);
   changes.push_back({"GPUFENCE_GPUS", join(node.ids_of(request.gpus), ",")});
   changes.push_back({"GPUFENCE_FENCE", std::string(name_of(request.fence))});
   unset_container_copies(inherited, changes);

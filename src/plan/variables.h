@@ -22,6 +22,8 @@ struct VariableRequest {
   // Whether container runtimes are to bring in the host's driver libraries for `gpus`, unless the user has
   // said otherwise. Those libraries can break an old image, so someone must have asked.
   bool driver_libraries = false;
+  // Whether someone chose the order of `gpus`. One that is not PCI order always counts as chosen.
+  bool order_is_chosen = false;
 };
 
 // `inherited` is the environment that the changes will be applied to.

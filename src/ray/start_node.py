@@ -97,11 +97,19 @@ def head_ports() -> list[str]:
         return options
 
 
+def add_hip_mask() -> None:
+    """Ray refuses AMD's lower mask without HIP's, which counts what the lower one leaves."""
+    if "ROCR_VISIBLE_DEVICES" in os.environ:
+        count = len(os.environ["ROCR_VISIBLE_DEVICES"].split(","))
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+
+
 def main() -> None:
     folder, size, *arguments = sys.argv[1:]
     is_head = int(size) > 0
     channel = os.dup(1)
     os.dup2(2, 1)
+    add_hip_mask()
     try:
         ray = importlib.import_module("ray")
     except ImportError as error:

@@ -72,7 +72,7 @@ other_vendors() {
   try unfenced apptainer exec --containall "$IMAGES/sandbox" gpufence-probe
   assert_output ""
   try contained -G 0000:43:00.0 apptainer -s exec --containall "$IMAGES/sandbox" sh -c "$report"
-  assert_output "$(printf '%s\n' "$amd" /dev/kfd 0)"
+  assert_output "$(printf '%s\n' "$amd" /dev/kfd unset)"
   try contained -G 0000:c1:00.0 apptainer exec --containall "$IMAGES/sandbox" gpufence-probe
   assert_output "$intel"
 }

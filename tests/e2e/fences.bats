@@ -44,7 +44,7 @@ one_partition() {
   assert_equal "$(fenced -G 0000:0a:00.2 gpufence-probe /dev/kfd /dev/dri/{card,renderD}*)" \
     "dri/card0 dri/card11 dri/renderD138 kfd"
   # ROCm counts in the driver's order, in which the card at 85:00 comes first.
-  assert_equal "$(fenced -G 0,4 sh -c 'echo $HIP_VISIBLE_DEVICES $CUDA_VISIBLE_DEVICES')" "1,0 1,0"
+  assert_equal "$(fenced -G 0,4 printenv CUDA_VISIBLE_DEVICES)" 1,0
 }
 @test "cgroup2: an AMD partition's siblings are closed" { under cgroup2 one_partition --node amd; }
 @test "cgroup1: an AMD partition's siblings are closed" { under cgroup1 one_partition --node amd; }

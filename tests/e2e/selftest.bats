@@ -97,7 +97,7 @@ hip_order() {
   assert_equal "$(rows namespace | grep FAILED | cut -d ' ' -f 2)" 2,0
   # With its mask it would pass.
   STAND_IN=leaky try as user1 gpufence selftest
-  assert_has "namespace, given 0: HIP without its mask sees"
+  assert_has "namespace, given none: HIP without its mask sees"
 }
 @test "HIP is held to the order given, and to the fence without its mask" {
   echo '{"gpus": [{"vendor": "amd", "count": 3}]}' >"$BATS_TEST_TMPDIR/node.json"

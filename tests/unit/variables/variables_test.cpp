@@ -84,6 +84,7 @@ TEST(Variables, SayNoGpuInEachVendorsWay) {
   EXPECT_EQ(values.at("CUDA_VISIBLE_DEVICES"), "");
   EXPECT_EQ(values.at("NVIDIA_VISIBLE_DEVICES"), "void");
   EXPECT_EQ(values.at("HIP_VISIBLE_DEVICES"), "-1");
+  EXPECT_EQ(values.at("ROCR_VISIBLE_DEVICES"), "-1");
   EXPECT_EQ(values.at("ZE_AFFINITY_MASK"), "4095");
 }
 
@@ -107,13 +108,36 @@ TEST(Variables, NameMigInstancesByUuidUnlessThereIsOnlyOne) {
   EXPECT_EQ(after(node, {{b}, {a, b}}).at("CUDA_VISIBLE_DEVICES"), "MIG-b");
 }
 
-TEST(Variables, CountAmdGpusInRocmsOrderAndKeepTheCudaMaskEqual) {
+// Four AMD GPUs that ROCm counts backwards, under a scheduler's stale masks.
+Values amd_masks(const VariableRequest& request) {
   Node node = four(Runtime::rocm);
   for (unsigned i = 0; i < 4; ++i) node.gpus[i].kfd_node = 9 - i;
-  const Values values = after(node, fenced(gpus({0, 2})), {{"ROCR_VISIBLE_DEVICES", "0,2"}});
-  for (const char* name : {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"})
-    EXPECT_EQ(values.at(name), "1,0") << name;
-  EXPECT_FALSE(values.contains("ROCR_VISIBLE_DEVICES"));
+  Values masks;
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"})
+    masks[name] = "3";
+  Values values = after(node, request, masks);
+  std::erase_if(values, [&](const auto& entry) { return !masks.contains(entry.first); });
+  return values;
+}
+
+TEST(AmdMasks, AreLeftOutWhereTheFenceLeavesExactlyTheGrant) {
+  EXPECT_EQ(amd_masks(fenced(gpus({0, 2}))), Values{});
+  EXPECT_EQ(amd_masks(fenced(gpus({2, 0}))), Values{});
+}
+
+TEST(AmdMasks, KeepAChosenOrderWithTheOneThatAWorkerOverrides) {
+  VariableRequest request = fenced(gpus({0, 2}));
+  request.order_is_chosen = true;
+  EXPECT_EQ(amd_masks(request), (Values{{"CUDA_VISIBLE_DEVICES", "1,0"}}));
+  EXPECT_EQ(amd_masks(fenced(gpus({2, 0, 1}))), (Values{{"CUDA_VISIBLE_DEVICES", "0,2,1"}}));
+}
+
+TEST(AmdMasks, NarrowWithTheOneThatBindsEveryRuntime) {
+  EXPECT_EQ(amd_masks({gpus({0, 2}), gpus({0, 1, 2}), FenceKind::cgroup2}),
+            (Values{{"ROCR_VISIBLE_DEVICES", "2,0"}}));
+  EXPECT_EQ(amd_masks({gpus({1}), gpus({0, 1, 2, 3})}),
+            (Values{{"ROCR_VISIBLE_DEVICES", "2"}, {"HIP_VISIBLE_DEVICES", "0"}}));
 }
 
 TEST(Variables, CountEachVendorApart) {
@@ -124,10 +148,21 @@ TEST(Variables, CountEachVendorApart) {
   EXPECT_EQ(values.at("NVIDIA_VISIBLE_DEVICES"), "GPU-2,GPU-1");
 }
 
-TEST(Variables, SetIntelsMaskOnlyWhereItChangesSomething) {
+TEST(IntelsMask, IsSetOnlyWhereItLeavesAGpuOut) {
   const Node node = four(Runtime::level_zero);
-  EXPECT_FALSE(after(node, fenced(gpus({1, 3}))).contains("ZE_AFFINITY_MASK"));
-  EXPECT_EQ(after(node, fenced(gpus({3, 1}))).at("ZE_AFFINITY_MASK"), "1,0");
+  EXPECT_FALSE(after(node, fenced(gpus({3, 1}))).contains("ZE_AFFINITY_MASK"));
+  const Values values = after(node, {gpus({3, 1}), node.whole_gpus()});
+  EXPECT_EQ(values.at("ZE_AFFINITY_MASK"), "1,3");
+  EXPECT_EQ(values.at("ZE_ENABLE_PCI_ID_DEVICE_ORDER"), "1");
+}
+
+TEST(IntelsMask, CountsTilesUnlessTheUserAskedForCards) {
+  Node node = four(Runtime::level_zero);
+  for (Gpu& gpu : node.gpus) gpu.model = "i915 8086:0bd5";
+  node.gpus[0].model = "i915 8086:0bda";
+  const VariableRequest request{gpus({1, 3}), node.whole_gpus()};
+  EXPECT_EQ(after(node, request).at("ZE_AFFINITY_MASK"), "1,2,5,6");
+  EXPECT_EQ(after(node, request, {{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}).at("ZE_AFFINITY_MASK"), "1,3");
 }
 
 TEST(DriverLibraries, ComeOnlyOnRequestAndForTheGrantsVendor) {

@@ -139,7 +139,8 @@ int hipGetDeviceCount(int* count) {
   for (const struct Card* card = cards; card->minor != 0; ++card) {
     if (opens(card)) open[open_count++] = card;
   }
-  const char* mask = getenv("HIP_VISIBLE_DEVICES");
+  const char* mask = getenv("ROCR_VISIBLE_DEVICES");
+  if (mask == NULL) mask = getenv("CUDA_VISIBLE_DEVICES");
   for (*count = 0; *count < open_count; ++*count) {
     if (mask != NULL && (int)strlen(mask) <= 2 * *count) break;
     const int named = mask == NULL ? *count : mask[2 * (size_t)*count] - '0';
