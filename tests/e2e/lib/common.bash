@@ -18,7 +18,7 @@ would_skip() (
   exit 1
 )
 
-# need PROGRAM...: skips without them. scripts/test counts such a skip as a failure in CI.
+# need PROGRAM...: skips without them.
 need() {
   local program
   for program; do

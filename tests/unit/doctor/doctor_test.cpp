@@ -261,8 +261,10 @@ TEST(Libraries, SearchesThePathThenTheCacheThenTheDefaultFolders) {
 }
 
 TEST(Libraries, KnowsTheToolkitsOwnStubUnderAnyName) {
-  const Result<std::string> stub = read_file("/usr/local/cuda/lib64/stubs/libcuda.so");
-  if (!stub) GTEST_SKIP() << "no CUDA toolkit";
+  const std::string conda =
+      Environment::current().get("GPUFENCE_TEST_CONDA").value_or("/var/cache/gpufence/conda");
+  const Result<std::string> stub = read_file(conda + "/targets/x86_64-linux/lib/stubs/libcuda.so");
+  if (!stub) GTEST_SKIP() << "missing package: cuda-driver-dev_linux-64";
   const Tree tree{{"usr/lib/libcuda.so.1", *stub}};
   EXPECT_EQ(find_library(Root(tree.root(), "/"), {}, "libcuda.so.1").state, Library::State::stub);
 }
