@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "base/trust.h"
 
 namespace gpufence {
 namespace {
@@ -22,24 +23,6 @@ Result<std::string> file_name(const std::string& kind, const std::string& id) {
     return fail("'{}' is not a job id", id).with_code(EINVAL);
   }
   return name;
-}
-
-// In a user namespace root's files show as nobody's. /proc is always root's, so it tells what root looks
-// like.
-Result<void> require_root_only(int fd, const std::string& path) {
-  struct stat status {};
-  struct stat proc {};
-  if (fstat(fd, &status) != 0 || stat("/proc", &proc) != 0) return fail_errno("cannot examine {}", path);
-  if (status.st_uid != proc.st_uid || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return fail("{} can be written by someone other than root, so it is not trusted", path).with_code(EPERM);
-  }
-  return {};
-}
-
-Result<Fd> open_trusted(const std::string& folder) {
-  Fd directory = TRY(open_file(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-  TRY(require_root_only(directory.get(), folder));
-  return directory;
 }
 
 Result<Hold> parse_hold(std::string_view content) {
@@ -64,11 +47,7 @@ Result<Hold> parse_hold(std::string_view content) {
 
 Result<Hold> read_hold(int directory, const std::string& folder, const std::string& name) {
   const std::string path = text("{}/{}", folder, name);
-  const Fd file(openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!file) return fail_errno("cannot read {}", path);
-  TRY(require_root_only(file.get(), path));
-  Result<std::string> content = read_all(file.get(), kSizeLimit);
-  Result<Hold> hold = content ? parse_hold(*content) : content.take_error();
+  Result<Hold> hold = parse_hold(TRY(read_trusted(directory, folder, name, kSizeLimit)));
   if (!hold) return hold.take_error().context(text("the record {} is damaged", path));
   if (file_name(hold->kind, hold->id).value_or("") != name)
     return fail("the record {} names another holder", path);
