@@ -110,9 +110,14 @@ Result<GpuRef> gpu_named(const Node& node, const Environment& environment, const
   return described && node[described->gpu].runtime == Runtime::rocm ? *described : ref;
 }
 
-// The id is in the job ad alone. The scratch folder tells jobs apart without reading that.
+// The id is in the job ad alone. The scratch folder tells jobs apart without reading that: up to 25.3 it is
+// named dir_PID. Since then it is named alike for all, and in a container even its path can be the same.
 Job job_in(const Environment& environment) {
-  return {"htcondor", "", std::string(base_name(environment.get("_CONDOR_SCRATCH_DIR").value_or("")))};
+  const std::string scratch = environment.get("_CONDOR_SCRATCH_DIR").value_or("");
+  const std::string_view name = base_name(scratch);
+  if (name.starts_with("dir_")) return {"htcondor", "", std::string(name)};
+  const std::string ids = from_variable(environment).value_or({}).value_or(Assignment{}).ids;
+  return {"htcondor", "", text("{:016x}", stable_hash(text("{} {}", scratch, ids)))};
 }
 
 std::optional<Job> job_around(const Process& process) {
