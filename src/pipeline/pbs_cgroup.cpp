@@ -54,6 +54,16 @@ bool kill_and_remove(int parent, const std::string& name) {
   return unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
+// With `removes`, the cgroup and those below it are also removed, which the kernel refuses for one in use.
+bool is_empty(int parent, const std::string& name, bool removes) {
+  for (const DirectoryEntry& child : list_directory(name, parent).value_or({})) {
+    if (child.type == DT_DIR && !is_empty(parent, text("{}/{}", name, child.name), removes)) return false;
+  }
+  if (removes) return unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
+  const Result<std::string> pids = read_file(name + "/cgroup.procs", kDefaultFileLimit, parent);
+  return pids ? pids->empty() : pids.error().code == ENOENT;
+}
+
 }  // namespace
 
 Result<CgroupFence> fence_pbs_cgroup(const std::string& job_id, const CgroupPaths& task,
@@ -100,6 +110,13 @@ Result<void> remove_pbs_cgroup(const CgroupFence& fence) {
     usleep(5000);
   }
   return {};
+}
+
+Result<void> remove_empty_pbs_cgroup(const CgroupFence& fence) {
+  Result<Fd> parent = open_cgroup(version_of(fence.kind), std::string(parent_path(fence.path)));
+  if (!parent) return parent.error().code == ENOENT ? Result<void>() : parent.take_error();
+  if (is_empty(parent->get(), std::string(base_name(fence.path)), is_ours(fence.path))) return {};
+  return fail("processes are still in the cgroup {}", fence.path);
 }
 
 }  // namespace gpufence

@@ -16,4 +16,7 @@ Result<bool> move_into(const CgroupFence& fence, pid_t pid);
 // Kills all that is in a cgroup of our making, and removes it. The stock hook sees to its own.
 Result<void> remove_pbs_cgroup(const CgroupFence& fence);
 
+// Fails while a process is in the cgroup or below it, or where that cannot be told.
+Result<void> remove_empty_pbs_cgroup(const CgroupFence& fence);
+
 }  // namespace gpufence

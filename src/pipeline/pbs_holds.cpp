@@ -17,8 +17,14 @@ Result<void> release(const Hold& hold) {
   return Ledger().remove(hold.kind, hold.id);
 }
 
-// The MOM keeps a file for each of its jobs. With a `witness`, a job that it is known to have, nothing is
-// released unless that job's file is where we look.
+// Kills nothing: PBS may only have named the job's file otherwise.
+Result<void> release_if_empty(const Hold& hold) {
+  if (const auto fence = fence_of(hold)) TRY(remove_empty_pbs_cgroup(*fence));
+  return Ledger().remove(hold.kind, hold.id);
+}
+
+// A job is lost when the MOM has no file for it, and no process is left in its cgroup. With a `witness`, a
+// job that the MOM is known to have, nothing is released unless that job's file is where we look.
 Result<void> release_lost(const std::string& mom_home, const std::string& witness) {
   const Fd jobs = TRY(open_directory(mom_home + "/mom_priv/jobs"));
   const auto is_lost = [&](const std::string& id) {
@@ -28,8 +34,10 @@ Result<void> release_lost(const std::string& mom_home, const std::string& witnes
   const Ledger::Listing listing = TRY(Ledger().list("pbs"));
   for (const Hold& hold : listing.holds) {
     if (!is_lost(hold.id)) continue;
-    if (const Result<void> released = release(hold); !released)
-      log_error("PBS job " + hold.id, released.error());
+    if (Result<void> released = release_if_empty(hold); !released) {
+      log_error(text("PBS job {} has no file in mom_priv/jobs, but keeps its GPUs", hold.id),
+                released.take_error().hint("if PBS no longer has the job, end its processes"));
+    }
   }
   return {};
 }

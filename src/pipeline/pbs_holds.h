@@ -22,7 +22,7 @@ std::optional<CgroupFence> fence_of(const Hold& hold);
 // Ends what is left of the job, and frees its GPUs. While a process survives, they stay held.
 Result<void> release_pbs_job(const std::string& job_id);
 
-// The same for every job that the MOM no longer has.
+// Frees the GPUs of each job that the MOM has no file for, and that has no process left. Kills nothing.
 Result<void> release_lost_pbs_jobs();
 
 }  // namespace gpufence

@@ -73,6 +73,8 @@ only_counted() {
   kill -STOP "$(<"$LAB/pbs/mom_priv/mom.lock")"
   qdel -W force "$second"
   rm -r "$LAB/pbs/mom_priv/jobs/$second".*
+  # gpufence kills nothing for a job that merely has no file.
+  find /sys/fs/cgroup -path "*/gpufence.pbs.$second/cgroup.procs" -exec cat {} + | xargs -r kill -KILL
   restart_mom KILL -r
   await test ! -e "/run/gpufence/holds/pbs-$second.json"
   end_all_jobs
