@@ -5,6 +5,7 @@ This must run on Python 3.6.
 
 import os
 import subprocess
+from pathlib import Path
 
 import pbs
 
@@ -15,16 +16,28 @@ class Refusal(Exception):
     """Why the event cannot go ahead, in words for the user."""
 
 
-def has_gpu_driver() -> bool:
-    """Tell a GPU node from the others: PBS runs a hook on all of them."""
-    drm_nodes = os.listdir("/dev/dri") if os.path.isdir("/dev/dri") else []
-    return os.path.exists("/proc/driver/nvidia") or any(name.startswith("render") for name in drm_nodes)
+def awaits_driver(device: Path) -> bool:
+    """Whether a PCI device is a GPU of NVIDIA's or AMD's that no other driver (vfio-pci) has taken."""
+    driver = device / "driver"
+    if driver.is_symlink() and driver.resolve().name not in ("nvidia", "amdgpu"):
+        return False
+    vendor, kind = ((device / name).read_text() for name in ("vendor", "class"))
+    return vendor.startswith(("0x10de", "0x1002")) and kind.startswith(("0x03", "0x12"))
+
+
+def has_gpu() -> bool:
+    """Tell a GPU node from the others, also before its driver has loaded: PBS runs a hook on all of them."""
+    return (
+        os.path.exists("/proc/driver/nvidia")
+        or any(Path("/dev/dri").glob("render*"))
+        or any(map(awaits_driver, Path("/sys/bus/pci/devices").glob("*")))
+    )
 
 
 def ask_helper(*arguments: object, entries: str = "") -> str:
     """Run the helper, in the MOM's environment. The job's variables are only its input."""
     if not os.path.exists(HELPER):
-        if has_gpu_driver():
+        if has_gpu():
             raise Refusal(f"{HELPER} is missing: install gpufence on this node")
         return ""
     done = subprocess.run(

@@ -13,6 +13,7 @@
 #include "fence/ssh_config.h"
 #include "fence/user_namespace.h"
 #include "node/discover.h"
+#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
@@ -192,7 +193,9 @@ bool is_rebuilt_folder(std::string_view path) {
 Result<bool> enter_private_dev(const Plan& plan) {
   Contents contents;
   TRY(survey("/dev", plan, contents));
-  if (!contents.has_open_gpu) return false;
+  // A driver that loads later makes its nodes in the real /dev.
+  const bool knows_no_gpu = plan.closed_nodes.empty() && plan.granted.empty();
+  if (!contents.has_open_gpu && !(knows_no_gpu && has_driverless_gpu())) return false;
   const bool in_user_namespace = TRY(enter_mount_namespace());
   const mode_t mask = umask(022);
   Result<void> built = build(std::move(contents), in_user_namespace);

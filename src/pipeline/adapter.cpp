@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "node/driverless.h"
 
 namespace gpufence {
 
@@ -16,6 +17,10 @@ AdapterSettings read_adapter_settings() {
   Error fault = config.take_error().hint("until that is mended, the default settings are in force");
   log_error("settings", fault);
   return {Config{}, std::move(fault)};
+}
+
+bool can_go_unfenced(const Node& node) {
+  return node.gpus.empty() && !has_driverless_gpu();
 }
 
 // syslog(3) would keep a descriptor, and share its name and facility with the host program.

@@ -20,6 +20,9 @@ struct AdapterSettings {
 // Reads the settings afresh, so that a change of mode needs no restart. A fault is also logged.
 AdapterSettings read_adapter_settings();
 
+// Whether a job needs no fence here: the node has no GPU, and none that awaits its driver.
+bool can_go_unfenced(const Node& node);
+
 // One printable line to syslog, as "gpufence[PID]". Never waits, and is silent where there is no syslog.
 void log_line(Severity severity, std::string_view line);
 // "`subject`: message; hint; hint".

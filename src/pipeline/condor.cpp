@@ -67,7 +67,7 @@ Result<Changes> fence_job(const CondorJob& job, const Config& config) {
                                            .on_owned_cgroup = !is_own_pool,
                                            .htcondor_job = id.empty() ? "unknown" : id});
   // A pool's nodes often share one configuration, and those without GPUs need no service.
-  if (!fence && fence.error().code == ECONNREFUSED && launch.node.gpus.empty()) return Changes{};
+  if (!fence && fence.error().code == ECONNREFUSED && can_go_unfenced(launch.node)) return Changes{};
   if (!fence) return explained(fence.take_error());
   TRY(verify_fence(launch.plan));
   TRY(drop_closed_descriptors(launch.plan, fence->kind));

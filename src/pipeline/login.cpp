@@ -150,8 +150,9 @@ Result<FencedLogin> fence_login(const Login& login) {
   }
   const PlannedLogin planned = TRY(plan_login(login, config, controller));
   if (planned.launch.node.gpus.empty()) {
-    // A driver may yet be loaded, but on such a node nobody is refused or told anything.
-    static_cast<void>(enforce_login(planned, controller));
+    // A driver may yet be loaded, but on such a node nobody is told anything.
+    Result<FencedLogin> fenced = enforce_login(planned, controller);
+    if (!fenced && !can_go_unfenced(planned.launch.node)) return fenced;
     return FencedLogin{};
   }
   if (planned.fault) log_error(text("login of {} gets no GPU", login.user), *planned.fault);

@@ -48,7 +48,7 @@ Result<Admission> admit(const PbsJob& job, uid_t uid, pid_t pid, const Config& c
   Admission admission{{.config = config, .driver_libraries = config.container_driver_libraries}};
   Launch& launch = admission.launch;
   launch.node = TRY(discover_node());
-  if (launch.node.gpus.empty() && TRY(count_local_gpus(job)) == 0) return admission;
+  if (can_go_unfenced(launch.node) && TRY(count_local_gpus(job)) == 0) return admission;
   make_lazy_nodes(launch.node);
 
   const Fd lock = TRY(lock_pbs_holds());

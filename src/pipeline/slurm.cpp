@@ -125,7 +125,7 @@ Result<FenceKind> fence_task(const SlurmTask& task, const Launch& launch) {
   const bool brings_daemon = task.is_first && process_name(parent) == "slurmstepd";
   Result<CgroupFence> fence =
       fence_job_member(cgroups, launch.plan, {task.job_id, task.uid, parent, true, brings_daemon});
-  if (!fence && launch.node.gpus.empty()) return FenceKind::env;
+  if (!fence && can_go_unfenced(launch.node)) return FenceKind::env;
   return TRY(std::move(fence)).kind;
 }
 

@@ -6,6 +6,7 @@ load lib/common
 load lib/node
 load lib/service
 load lib/doctor
+load lib/driver
 
 teardown() { stop_node; }
 
@@ -196,6 +197,35 @@ no_gpus_here() {
   assert_equal "$(wrapped echo ran)" ran
 }
 @test "a node without GPUs needs no service" { story no_gpus_here --node none; }
+
+before_the_driver() {
+  unload_driver
+  slot user1 10000
+  refused "gpufence setup service"
+  start_service
+  assert_equal "$(across_driver_load wrapped)" "$(gpu_nodes)"
+}
+@test "a job that starts before the driver loads is fenced, or does not start" { story before_the_driver; }
+
+alike_scratch_folders() {
+  local first scope
+  slot user1 GPU-35a012ac
+  first=$SCRATCH/scratch
+  scope=$(_CONDOR_SCRATCH_DIR=$first bare gpufence run printenv GPUFENCE_SCOPE)
+  slot user1 GPU-75da7cd5
+  # The first job submitted this one with getenv. In a container, even the path is the same.
+  for _CONDOR_SCRATCH_DIR in "$SCRATCH/scratch" "$first"; do
+    assert_equal "$(GPUFENCE_SCOPE=$scope bare gpufence run gpufence-probe)" "$(gpu_nodes 5)"
+  done
+  _CONDOR_AssignedGPUs=GPU-75da7cd5,GPU-35a012ac
+  assert_equal "$(bare gpufence run --fence env -G 1 gpufence run gpufence-probe)" "$(bare gpufence run -G 1 gpufence-probe)"
+
+  # Two jobs share one GPU, and neither waits for the other.
+  _CONDOR_AssignedGPUs=GPU-35a012ac
+  assert_equal "$(bare gpufence run -g 1 env -u GPUFENCE_SCOPE _CONDOR_SCRATCH_DIR="$SCRATCH/scratch" \
+    gpufence run -g 1 --wait 0 gpufence-probe)" "$(gpu_nodes 2)"
+}
+@test "jobs whose scratch folders are all named scratch do not share a scope" { story alike_scratch_folders; }
 
 glide_in() {
   slot user1 GPU-75da7cd5,GPU-35a012ac

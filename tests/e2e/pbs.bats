@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/images
 load lib/doctor
+load lib/driver
 
 setup() { need /usr/bin/python3; }
 teardown() { stop_node; }
@@ -93,6 +94,22 @@ lost_jobs() {
   assert_equal "$(held)" 3.server
 }
 @test "a job waits while its GPUs are held, and jobs that the MOM has lost are freed" { story lost_jobs; }
+
+files_named_otherwise() {
+  install_hook
+  task 1 4 setsid -f sleep 4321 >/dev/null 2>&1
+  await pgrep -f '^sleep 4321'
+  mv "$LAB"/pbs/mom_priv/jobs/{1.server,1.serv}.JB
+  mom exechost_startup
+  assert_equal "$(task 2 1 gpufence-probe)" "$(gpu_nodes 4)"
+  assert_equal "$(pgrep -fc '^sleep 4321') $(held)" "1 1.server 2.server"
+
+  kill "$(pgrep -f '^sleep 4321')"
+  await is_freed_at_startup
+}
+is_freed_at_startup() { mom exechost_startup && [ "$(held)" = 2.server ]; }
+@test "a job whose file is not found keeps its processes, and its GPUs until those end: cgroup v2" { story files_named_otherwise --cgroup v2; }
+@test "a job whose file is not found keeps its processes, and its GPUs until those end: cgroup v1" { story files_named_otherwise --cgroup v1; }
 
 # stock_hook NUMBER IDS: as the cgroups hook does at a job's start, with an allow-list that leaves the GPUs open.
 stock_hook() {
@@ -188,6 +205,21 @@ no_gpus_here() {
   assert_equal "$(task 2 0 echo ran)" ran
 }
 @test "a node without GPUs is left alone, and needs no gpufence" { story no_gpus_here --node none; }
+
+before_the_driver() {
+  unload_driver
+  assert_equal "$(across_driver_load task 1 0)" "$(gpu_nodes 0 1 2 3 4 5 6 7)"
+  install_hook
+  unload_driver
+  assert_equal "$(across_driver_load task 2 0)" "$(gpu_nodes)"
+
+  unload_driver
+  sed -i 's|/pbs-helper|/absent|' "$LAB/hook.py"
+  try task 3 0 true
+  assert_has "install gpufence on this node"
+}
+@test "a job with no GPU that starts before the driver loads is fenced: cgroup v2" { story before_the_driver --cgroup v2; }
+@test "a job with no GPU that starts before the driver loads is fenced: cgroup v1" { story before_the_driver --cgroup v1; }
 
 advises() {
   sed -i 1d /etc/pbs.conf

@@ -1,0 +1,10 @@
+// GPUs that the inventory cannot show yet.
+#pragma once
+
+namespace gpufence {
+
+// For a node whose inventory is empty: whether the PCI bus has an NVIDIA or AMD GPU that its driver has yet
+// to set up. One that another driver has taken, such as vfio-pci for a virtual machine, does not count.
+bool has_driverless_gpu();
+
+}  // namespace gpufence
