@@ -191,9 +191,9 @@ Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Env
 }
 
 std::vector<VariableChange> job_member_variables(const Launch& launch, FenceKind fence, const Refs& visible) {
-  const VariableRequest request{launch.grant.gpus, visible, fence, IdFormat::index,
-                                launch.config.container_driver_libraries};
-  std::vector<VariableChange> changes = plan_variables(launch.node, request, launch.self.environment);
+  Launch member = launch;
+  member.driver_libraries = launch.config.container_driver_libraries;
+  std::vector<VariableChange> changes = variables_for(member, visible, fence, IdFormat::index);
   // The scope counts only where it names the step just as a command in there will work it out.
   Grant grant = launch.grant;
   const std::optional<Job> seen = slurm_scheduler().enclosing_job(launch.self);
