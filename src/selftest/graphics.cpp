@@ -112,9 +112,13 @@ Answer ask_egl() {
   Answer answer;
   for (int index = 0; index < count; ++index) {
     const auto ids = egl_ids(*egl, devices[index]);
-    Handle display = ids ? display_of(kEglDevicePlatform, devices[index], nullptr) : nullptr;
+    if (!ids) continue;
+    Handle display = display_of(kEglDevicePlatform, devices[index], nullptr);
     std::array<int, 2> release{};
-    if (display == nullptr || egl->call("eglInitialize", display, &release[0], &release[1]) <= 0) continue;
+    if (display == nullptr || egl->call("eglInitialize", display, &release[0], &release[1]) <= 0) {
+      answer.has_dead_indices = true;
+      continue;
+    }
     answer.devices.push_back({index, *ids});
     const std::string version =
         text("{} ({})", or_empty(string_of(display, kEglVersion)), or_empty(string_of(display, kEglVendor)));

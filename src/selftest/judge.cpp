@@ -49,8 +49,15 @@ std::optional<GpuRef> identify(const Node& node, const SeenDevice& device) {
   return std::nullopt;
 }
 
+std::optional<int> index_of(const Node& node, const Answer& answer, const GpuRef& ref) {
+  for (const SeenDevice& device : answer.devices) {
+    if (identify(node, device) == ref) return device.index;
+  }
+  return std::nullopt;
+}
+
 std::string why_untestable(const Node& node, const Answer& unfenced) {
-  if (!unfenced.complaint.empty()) return unfenced.complaint;
+  if (unfenced.devices.empty() && !unfenced.complaint.empty()) return unfenced.complaint;
   if (names_in(node, unfenced, Grain::gpu).empty()) return "it sees no GPU even without a fence";
   for (const SeenDevice& device : unfenced.devices) {
     if (!is_display(node, device) && !identify(node, device))

@@ -8,6 +8,9 @@ namespace gpufence::selftest {
 // The GPU that the first of its ids that this node knows belongs to.
 std::optional<GpuRef> identify(const Node& node, const SeenDevice& device);
 
+// The library's own index for that GPU.
+std::optional<int> index_of(const Node& node, const Answer& answer, const GpuRef& ref);
+
 // Why the library can prove nothing, given its answer with no fence; empty where it can.
 std::string why_untestable(const Node& node, const Answer& unfenced);
 

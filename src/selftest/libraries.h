@@ -18,7 +18,8 @@ struct SeenDevice {
 struct Answer {
   std::string version;
   std::vector<SeenDevice> devices;  // those that it can use, in its order; no software renderer
-  std::string complaint;            // why it would not load or start
+  std::string complaint;            // why it would not load or start, or use some device
+  bool has_dead_indices = false;    // it also lists devices that it cannot use
 };
 
 // The finest thing that a library's ids tell apart.
@@ -30,6 +31,8 @@ struct Library {
   bool obeys_masks;                // and so has an order that gpufence sets
   Grain grain;
   Answer (*ask)();
+  bool is_optional = false;  // many GPUs lack what it needs, so it has a column only where it can be tested
+  const char* known_fault = nullptr;  // to tell whoever sees it fail
 };
 
 Answer ask_cuda();
@@ -37,6 +40,7 @@ Answer ask_nvml();
 Answer ask_hip();
 Answer ask_egl();
 Answer ask_vulkan();
+Answer ask_nvenc();
 
 inline constexpr std::array kLibraries{
     Library{"CUDA", Runtime::cuda, true, Grain::instance, ask_cuda},
@@ -44,6 +48,9 @@ inline constexpr std::array kLibraries{
     Library{"EGL", std::nullopt, false, Grain::gpu, ask_egl},
     Library{"Vulkan", std::nullopt, false, Grain::gpu, ask_vulkan},
     Library{"HIP", Runtime::rocm, true, Grain::card, ask_hip},
+    Library{"NVENC", std::nullopt, false, Grain::gpu, ask_nvenc, true,
+            "NVIDIA's drivers 570 and 580 often cannot encode or decode video while some of the node's GPUs "
+            "are closed; run such a job with --fence env"},
 };
 
 // For the files that hold the functions above.

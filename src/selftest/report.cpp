@@ -1,4 +1,6 @@
 // What selftest prints.
+#include <map>
+
 #include "base/quote.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -12,10 +14,13 @@ using Row = std::vector<std::string>;
 
 constexpr std::array kMarks{"not tested", "-", "ok", "FAILED"};
 
-Row library_names() {
-  Row names;
-  for (const Library& library : kLibraries) names.emplace_back(library.name);
-  return names;
+// Positions in kLibraries.
+std::vector<size_t> columns_of(const Results& results) {
+  std::vector<size_t> columns;
+  for (size_t i = 0; i < kLibraries.size(); ++i) {
+    if (!kLibraries[i].is_optional || results.untestable[i].empty()) columns.push_back(i);
+  }
+  return columns;
 }
 
 std::string gpu_names(const Node& node, const std::vector<GpuRef>& refs) {
@@ -38,12 +43,11 @@ std::string library_table(const Results& results) {
 }
 
 std::string index_in(const Results& results, std::string_view library, const GpuRef& ref) {
-  const Row names = library_names();
-  const Answer& answer = results.unfenced.at(std::find(names.begin(), names.end(), library) - names.begin());
-  for (const SeenDevice& device : answer.devices) {
-    if (identify(results.node, device) == ref) return std::to_string(device.index);
-  }
-  return "-";
+  const auto is_it = [&](const Library& one) { return one.name == library; };
+  const Answer& answer =
+      results.unfenced.at(std::find_if(kLibraries.begin(), kLibraries.end(), is_it) - kLibraries.begin());
+  const std::optional<int> index = index_of(results.node, answer, ref);
+  return index ? std::to_string(*index) : "-";
 }
 
 std::string gpu_table(const Results& results) {
@@ -59,17 +63,38 @@ std::string gpu_table(const Results& results) {
 }
 
 std::string trial_table(const Results& results) {
-  std::vector<Row> rows{library_names()};
-  rows[0].insert(rows[0].begin(), {"FENCE", "GIVEN"});
+  std::vector<Row> rows{{"FENCE", "GIVEN"}};
+  const std::vector<size_t> columns = columns_of(results);
+  for (const size_t i : columns) rows[0].emplace_back(kLibraries[i].name);
   std::string faults;
   for (const Trial& trial : results.trials) {
     const std::string given = gpu_names(results.node, trial.granted);
     Row& row = rows.emplace_back(Row{trial.fence, given});
-    for (const Mark mark : trial.marks) row.emplace_back(kMarks[static_cast<size_t>(mark)]);
+    for (const size_t i : columns) row.emplace_back(kMarks[static_cast<size_t>(trial.marks[i])]);
     for (const std::string& fault : trial.faults)
       faults += text("{}, given {}: {}\n", trial.fence, given, printable(fault));
   }
   return results.trials.empty() ? "" : format_table(rows) + (faults.empty() ? "" : "\n") + faults + "\n";
+}
+
+// The limits of one library's driver that the trials ran into.
+std::string limits_of(const Results& results, size_t library) {
+  std::map<std::string, Row> live_indices;  // by fence
+  bool has_failed = false;
+  for (const Trial& trial : results.trials) {
+    has_failed = has_failed || trial.marks[library] == Mark::failed;
+    if (const auto index = trial.live_index[library]; index && trial.granted.size() == 1)
+      live_indices[trial.fence].push_back(
+          text("{} for GPU {}", *index, gpu_names(results.node, trial.granted)));
+  }
+  const char* name = kLibraries[library].name;
+  std::string limits;
+  for (const auto& [fence, indices] : live_indices) {
+    limits += text("limit: in the {} fence, {} also lists devices that do not start; use index {}\n", fence,
+                   name, join(indices, ", "));
+  }
+  const char* known = kLibraries[library].known_fault;
+  return has_failed && known != nullptr ? text("{}limit: {}\n", limits, known) : limits;
 }
 
 std::string last_line(const Results& results) {
@@ -84,7 +109,7 @@ std::string last_line(const Results& results) {
   }
   Row tested;
   Row untested;
-  for (size_t i = 0; i < kLibraries.size(); ++i)
+  for (const size_t i : columns_of(results))
     (results.untestable[i].empty() ? tested : untested).emplace_back(kLibraries[i].name);
   return text("passed: {} in {}{}", join(tested, ", "), counted(results.trials.size(), "trial"),
               untested.empty() ? "" : "; not tested: " + join(untested, ", "));
@@ -104,6 +129,7 @@ Conclusion conclusion_of(const Results& results) {
 std::string report_text(const Results& results, const std::string& heading) {
   std::string output = text("{}\n\n{}\n{}\n{}", printable(heading), library_table(results),
                             gpu_table(results), trial_table(results));
+  for (size_t i = 0; i < kLibraries.size(); ++i) output += limits_of(results, i);
   for (const std::string& fence : results.absent_fences)
     output += text("fence not tested: {}\n", printable(fence));
   return output + last_line(results) + "\n";

@@ -24,11 +24,15 @@ Json to_json(const Answer& answer) {
   return Json::object()
       .set("version", answer.version)
       .set("devices", devices)
-      .set("complaint", answer.complaint);
+      .set("complaint", answer.complaint)
+      .set("has_dead_indices", answer.has_dead_indices);
 }
 
 Answer answer_from(const Json& json) {
-  Answer answer{json["version"].string().value_or(""), {}, json["complaint"].string().value_or("")};
+  Answer answer{json["version"].string().value_or(""),
+                {},
+                json["complaint"].string().value_or(""),
+                json["has_dead_indices"].boolean().value_or(false)};
   for (const Json& item : json["devices"].items()) {
     SeenDevice& device = answer.devices.emplace_back();
     device.index = static_cast<int>(item["index"].integer().value_or(0));
@@ -57,31 +61,36 @@ bool is_asked(const Results& results, size_t library, FenceChoice choice) {
          (choice != FenceChoice::env || kLibraries[library].obeys_masks);
 }
 
-// For a caller inside the fence. Empty where the library sees what it should.
-std::string try_library(const Results& results, size_t index, const Refs& granted, FenceChoice choice) {
+// For a caller inside the fence. "fault" is empty where the library sees what it should.
+Json try_library(const Results& results, size_t index, const Refs& granted, FenceChoice choice) {
   const Library& library = kLibraries[index];
-  const auto fault = [&](bool keep_masks) {
-    const Result<Answer> answer = ask(library, keep_masks);
+  const auto fault_of = [&](const Result<Answer>& answer, bool in_order) {
     if (!answer) return "gave no answer: " + answer.error().message;
-    return fault_in(results.node, library, results.unfenced[index], *answer,
-                    {granted, keep_masks && library.obeys_masks});
+    return fault_in(results.node, library, results.unfenced[index], *answer, {granted, in_order});
   };
-  std::string found = fault(true);
-  if (!found.empty() || !library.obeys_masks || choice == FenceChoice::env) return found;
+  const Result<Answer> answer = ask(library, true);
+  std::string fault = fault_of(answer, library.obeys_masks);
   // Otherwise the mask alone would pass the test.
-  found = fault(false);
-  return found.empty() ? "" : "without its mask " + found;
+  if (fault.empty() && library.obeys_masks && choice != FenceChoice::env) {
+    fault = fault_of(ask(library, false), false);
+    if (!fault.empty()) fault.insert(0, "without its mask ");
+  }
+  const bool has_live_index = answer && answer->has_dead_indices && !granted.empty();
+  return Json::object()
+      .set("fault", fault)
+      .set("live_index", has_live_index ? index_of(results.node, *answer, granted[0]) : std::nullopt);
 }
 
 Result<std::string> fence_and_try(const Results& results, const Launch& launch, FenceChoice choice) {
   const Result<FenceKind> fence = enter(launch, choice, IdFormat::index);
   if (!fence) return fail("{}", fence.error().hints.empty() ? fence.error().message : fence.error().hints[0]);
-  Json faults = Json::array();
+  Json libraries = Json::array();
   for (size_t i = 0; i < kLibraries.size(); ++i)
-    faults.push(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice) : "");
+    libraries.push(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice)
+                                                : Json());
   const CgroupPaths cgroups = TRY(own_cgroups());
   const auto& cgroup = cgroups.in(version_of(*fence));
-  return Json::object().set("faults", faults).set("cgroup", cgroup).one_line();
+  return Json::object().set("libraries", libraries).set("cgroup", cgroup).one_line();
 }
 
 Launch launch_for(const Results& results, const Process& self, const Refs& granted) {
@@ -106,7 +115,9 @@ Trial run_trial(const Results& results, const Launch& launch, FenceChoice choice
     remove_fence_cgroup({kind, *cgroup});
   for (size_t i = 0; i < kLibraries.size(); ++i) {
     if (!results.untestable[i].empty()) continue;
-    const std::string fault = (*answer)["faults"].items().at(i).string().value_or("");
+    const Json& outcome = (*answer)["libraries"].items().at(i);
+    const std::string fault = outcome["fault"].string().value_or("");
+    trial.live_index[i] = outcome["live_index"].integer();
     trial.marks[i] = !is_asked(results, i, choice) ? Mark::not_promised
                      : fault.empty()               ? Mark::ok
                                                    : Mark::failed;

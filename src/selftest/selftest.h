@@ -17,6 +17,8 @@ struct Trial {
   std::vector<GpuRef> granted;
   PerLibrary<Mark> marks{};
   std::vector<std::string> faults;
+  // For a library that also lists devices that it cannot use: its index for the first GPU given.
+  PerLibrary<std::optional<int64_t>> live_index{};
 };
 
 struct Results {
