@@ -9,7 +9,7 @@
 %global _buildhost localhost
 %global use_source_date_epoch_as_buildtime 1
 %global clamp_mtime_to_source_date_epoch 1
-# The simulator's stand-ins must never satisfy another package's need for NVIDIA's libraries.
+# The plugins are private, and must satisfy no other package's needs.
 %global __provides_exclude_from ^/usr/lib/gpufence/
 %global __requires_exclude_from ^/usr/share/
 

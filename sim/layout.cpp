@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "driver/driver.h"
 
 namespace gpufence::sim {
 namespace {
@@ -182,7 +183,7 @@ std::string mig_minors(unsigned gpus) {
   return table;
 }
 
-// Returns the GPU's lines of the stand-in NVML's state.
+// Returns the GPU's lines of the stand-in driver's state.
 std::string add_nvidia_gpu(Tree& tree, const NodeSpec& node, const Card& card, unsigned caps_major) {
   tree.node(text("nvidia{}", card.minor), kNvidiaMajor, card.minor);
   tree.file(text("/proc/driver/nvidia/gpus/{}/information", card.pci.name()),
@@ -229,7 +230,7 @@ void add_nvidia_driver(Tree& tree, const NodeSpec& node) {
     state += add_nvidia_gpu(tree, node, card, caps_major);
     minors = std::max(minors, card.minor + 1);
   }
-  tree.file(kNvmlStatePath, state);
+  tree.file(STAND_IN_STATE, state);
   tree.file("/proc/driver/nvidia-caps/mig-minors", mig_minors(minors));
 }
 

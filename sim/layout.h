@@ -11,7 +11,6 @@
 namespace gpufence::sim {
 
 inline constexpr char kSimFolder[] = "/run/gpufence-sim";
-inline constexpr char kNvmlStatePath[] = "/run/gpufence-sim/nvml";
 inline constexpr char kProcDevicesPath[] = "/run/gpufence-sim/devices";
 
 struct Entry {

@@ -67,11 +67,21 @@ void announce(const Options& options) {
                 : "the device nodes are real, the GPUs are not"));
 }
 
-Result<void> become_command(const Options& options, const NodeSpec& node, const OwnCgroup& cgroup) {
+std::optional<NvidiaLibraries> libraries_for(const NodeSpec& node) {
+  if (!node.has("nvidia")) return std::nullopt;
+  Result<NvidiaLibraries> found = find_nvidia_libraries();
+  if (found) return found.take();
+  say(found.error().describe());
+  return std::nullopt;
+}
+
+Result<void> become_command(const Options& options, NodeSpec node, const OwnCgroup& cgroup) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const std::optional<NvidiaLibraries> libraries = libraries_for(node);
+  if (node.driver_version.empty()) node.driver_version = libraries ? libraries->version : "580.65.06";
   TRY(cgroup.enter());
   TRY(make_mounts_private());
-  TRY(lay_over_machine(node));
+  TRY(lay_over_machine(node, libraries));
   TRY(cgroup.present());
   return execute(options.command);
 }

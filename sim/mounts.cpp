@@ -11,13 +11,12 @@
 #include "base/installation.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "driver/driver.h"
 #include "layout.h"
 
 namespace gpufence::sim {
 namespace {
 
-constexpr char kNvmlName[] = "libnvidia-ml.so.1";
-constexpr char kCudaName[] = "libcuda.so.1";
 constexpr const char* kSysFolders[] = {"class", "devices", "bus/pci", "dev/char"};
 // Below /sys, so that links to it also work in a container that is given /sys.
 constexpr char kRealSys[] = "/sys/devices/.real";
@@ -38,14 +37,14 @@ Result<void> attach(const std::string& source, const std::string& target, unsign
   return {};
 }
 
-// Keeps what the folder holds, and sends every change to memory.
-Result<void> overlay(const std::string& path) {
-  if (!exists(path)) return {};
+// Shows at `path` what the folder `lower` holds, and sends every change to memory.
+Result<void> overlay(const std::string& lower, const std::string& path) {
+  if (!exists(lower)) return {};
   const std::string store = in_sim_folder("changes" + path);
   TRY(make_directories(store + "/upper", 0755));
   TRY(make_directories(store + "/work", 0755));
   return mount_new("overlay", path,
-                   text("lowerdir={},upperdir={}/upper,workdir={}/work", path, store, store));
+                   text("lowerdir={},upperdir={}/upper,workdir={}/work", lower, store, store));
 }
 
 Result<void> create(const Entry& entry) {
@@ -62,23 +61,22 @@ Result<void> create(const Entry& entry) {
 
 Result<std::string> read_stand_in(const char* name) {
   auto library = read_file(TRY(installed_path(text("lib/gpufence/sim/{}", name))), size_t{256} << 20);
-  if (!library) return library.take_error().hint("the stand-in libraries are installed with gpufence-sim");
+  if (!library) return library.take_error().hint("the stand-in driver is installed with gpufence-sim");
   return library;
 }
 
 // Files that the new mounts would cover. Containers mount the first two, and systemd keeps one in /run.
-Result<std::vector<Entry>> files_to_carry(const NodeSpec& node) {
+Result<std::vector<Entry>> files_to_carry(bool with_driver) {
   std::vector<Entry> entries;
   for (const char* path : {"/etc/hosts", "/etc/resolv.conf"}) {
     if (auto content = read_file(path)) entries.push_back({path, S_IFREG | 0644, content.take()});
   }
-  if (node.has("nvidia")) {
-    const std::string cuda = "libcuda.so." + node.driver_version;
-    entries.push_back({in_sim_folder("lib/") + kNvmlName, S_IFREG | 0755, TRY(read_stand_in(kNvmlName))});
-    entries.push_back({in_sim_folder("lib/") + cuda, S_IFREG | 0755, TRY(read_stand_in(kCudaName))});
-    entries.push_back({in_sim_folder("lib/") + kCudaName, S_IFLNK, cuda});
-    entries.push_back({"/etc/ld.so.conf.d/00-gpufence-sim.conf", S_IFREG | 0644, in_sim_folder("lib\n")});
-  }
+  if (!with_driver) return entries;
+  for (const char* name : {"preload.so", "driver.so"})
+    entries.push_back({text(STAND_IN_FOLDER "/{}", name), S_IFREG | 0755, TRY(read_stand_in(name))});
+  const std::string preloaded = read_file("/etc/ld.so.preload").value_or("");
+  entries.push_back({"/etc/ld.so.preload", S_IFREG | 0644, preloaded + "\n" STAND_IN_FOLDER "/preload.so\n"});
+  entries.push_back({"/etc/ld.so.conf.d/00-gpufence-sim.conf", S_IFREG | 0644, in_sim_folder("lib\n")});
   return entries;
 }
 
@@ -136,25 +134,35 @@ Result<void> link_to_real_sys(const std::string& folder) {
   return {};
 }
 
-// The cache is for daemons and logins, which start with a clean environment.
-Result<void> publish_nvml() {
-  const char* inherited = getenv("LD_LIBRARY_PATH");
+void put_first(const char* variable, const std::string& folder) {
+  const char* inherited = getenv(variable);
   const std::string rest = inherited != nullptr && *inherited != '\0' ? text(":{}", inherited) : "";
-  setenv("LD_LIBRARY_PATH", (in_sim_folder("lib") + rest).c_str(), 1);
-  TRY(overlay("/var/cache/ldconfig"));
+  setenv(variable, (folder + rest).c_str(), 1);
+}
+
+// The loader's cache is for daemons and logins, which start with a clean environment.
+Result<void> publish(const NvidiaLibraries& libraries) {
+  for (const std::string part : {"lib", "bin"})
+    TRY(overlay(libraries.folder + "/" + part, in_sim_folder(part)));
+  put_first("LD_LIBRARY_PATH", in_sim_folder("lib"));
+  put_first("PATH", in_sim_folder("bin"));
+  TRY(overlay("/var/cache/ldconfig", "/var/cache/ldconfig"));
   // -X: change no link in the machine's library folders.
   if (exists("/sbin/ldconfig")) TRY(output_of({"/sbin/ldconfig", "-X"}, 120'000));
   return {};
 }
 
-Result<void> mount_and_fill(const NodeSpec& node) {
-  const std::vector<Entry> carried = TRY(files_to_carry(node));
+Result<void> mount_and_fill(const NodeSpec& node, const std::optional<NvidiaLibraries>& libraries) {
+  const std::vector<Entry> carried = TRY(files_to_carry(libraries.has_value()));
   const std::vector<Entry> entries = lay_out(node, TRY(read_file("/proc/devices")));
   TRY(mount_new("tmpfs", "/run", "mode=755"));
   // A user namespace may mount a new proc only while one with nothing over it is mounted.
   TRY(mount_new("proc", in_sim_folder("proc"), ""));
-  TRY(overlay("/etc"));
+  TRY(overlay("/etc", "/etc"));
   if (exists("/etc/gpufence")) TRY(mount_new("tmpfs", "/etc/gpufence", "mode=755"));
+  // The overlay is only so that the folder can be made.
+  if (!exists("/var/lib/gpufence")) TRY(overlay("/var/lib", "/var/lib"));
+  TRY(mount_new("tmpfs", "/var/lib/gpufence", "mode=755"));
   TRY(mount_new("tmpfs", "/proc/driver", "mode=755"));
   TRY(replace_sys());
   TRY(replace_dev());
@@ -162,7 +170,7 @@ Result<void> mount_and_fill(const NodeSpec& node) {
   for (const Entry& entry : entries) TRY(create(entry));
   for (const char* folder : kSysFolders) TRY(link_to_real_sys(folder));
   TRY(attach(kProcDevicesPath, "/proc/devices"));
-  return node.has("nvidia") ? publish_nvml() : Result<void>{};
+  return libraries ? publish(*libraries) : Result<void>{};
 }
 
 }  // namespace
@@ -182,10 +190,10 @@ Result<void> mount_new(const char* type, const std::string& path, const std::str
   return {};
 }
 
-Result<void> lay_over_machine(const NodeSpec& node) {
+Result<void> lay_over_machine(const NodeSpec& node, const std::optional<NvidiaLibraries>& libraries) {
   const std::string working_folder = read_link("/proc/self/cwd").value_or("/");
   const mode_t mask = umask(0);
-  Result<void> done = mount_and_fill(node);
+  Result<void> done = mount_and_fill(node, libraries);
   umask(mask);
   // Otherwise a relative path could still lead into the machine's own /etc or /dev.
   if (done && chdir(working_folder.c_str()) != 0 && chdir("/") != 0) return fail_errno("cannot enter /");

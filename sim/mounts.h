@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "libraries.h"
 #include "spec.h"
 
 namespace gpufence::sim {
@@ -15,7 +16,7 @@ Result<void> make_mounts_private();
 Result<void> mount_new(const char* type, const std::string& path, const std::string& options);
 
 // Call after make_mounts_private(). Nothing is written to a file system of the machine. Leaves
-// /sys/fs/cgroup empty, and sets LD_LIBRARY_PATH where the node has NVIDIA GPUs.
-Result<void> lay_over_machine(const NodeSpec& node);
+// /sys/fs/cgroup empty, and puts any `libraries` first in LD_LIBRARY_PATH and PATH.
+Result<void> lay_over_machine(const NodeSpec& node, const std::optional<NvidiaLibraries>& libraries);
 
 }  // namespace gpufence::sim

@@ -223,7 +223,7 @@ bool NodeSpec::has(std::string_view vendor_name) const {
 Result<NodeSpec> parse_node(const std::string& name, std::string_view content) {
   const Json document = TRY(Json::parse(content));
   TRY(check_keys(document, "description driver_version gpus"));
-  NodeSpec node{name, TRY(line(document, "driver_version", "580.65.06"))};
+  NodeSpec node{name, TRY(line(document, "driver_version", ""))};
   Numbering numbering;
   size_t position = 0;
   for (const Json& entry : TRY(list(document, "gpus"))) {

@@ -63,8 +63,8 @@ struct Card {
 
 struct NodeSpec {
   std::string name;
-  std::string driver_version;
-  std::vector<Card> cards;  // in the order in which their drivers found them
+  std::string driver_version;  // empty for that of NVIDIA's libraries
+  std::vector<Card> cards;     // in the order in which their drivers found them
 
   bool has(std::string_view vendor_name) const;
 };

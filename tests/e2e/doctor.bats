@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154,SC2317 # each story runs in a shell of its own, where `try` sets output
 load lib/common
 load lib/node
+load lib/nvidia
 load lib/fences
 load lib/doctor
 
@@ -278,7 +279,7 @@ shadowed_libcuda() {
   assert_equal "$(load_libcuda)" 0
 }
 @test "libcuda-empty, -stub and -missing: doctor picks the file that the loader picks" {
-  need python3 cc
+  need python3 cc && need_nvidia
   ! ldconfig -p | grep -q libcuda.so.1 || skip "this machine has a libcuda.so.1 of its own"
   start_node && run_story shadowed_libcuda
 }
@@ -294,20 +295,23 @@ libcuda_in() {
 other_versions() {
   libcuda_in conda/lib 535.54.03
   assert_finds driver-mismatch doctor
-  assert_has "the driver's library is 535.54.03, but its kernel module is 580.65.06"
+  assert_has "the driver's library is 535.54.03, but its kernel module is $(nvidia_release)"
   mend driver-mismatch
-  libcuda_in cuda/compat 570.86.10
+  libcuda_in cuda/compat 525.60.13
   assert_finds driver-mismatch doctor
   assert_has "error 803"
   libcuda_in cuda/compat 590.48.01
   assert_quiet doctor
 
   unset LD_LIBRARY_PATH
-  sed -i s/580.65.06/580.17/ /proc/driver/nvidia/version
+  sed -i "s/$(nvidia_release)/535.17/" /proc/driver/nvidia/version
   assert_finds driver-mismatch doctor
   assert_equal "$(printed_fix driver-mismatch administrator)" reboot
 }
-@test "driver-mismatch: a stray copy, an old compat library, and an upgrade" { start_node && run_story other_versions; }
+@test "driver-mismatch: a stray copy, an old compat library, and an upgrade" {
+  need_nvidia
+  start_node && run_story other_versions
+}
 
 no_egl_vendor() {
   assert_quiet doctor

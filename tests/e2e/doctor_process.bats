@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # each story runs in a shell of its own, where `try` sets output
 load lib/common
 load lib/node
+load lib/nvidia
 load lib/fences
 load lib/images
 load lib/doctor
@@ -86,7 +87,7 @@ driver_and_worker() {
   idle as user1 apptainer exec "$IMAGES/sandbox"
   assert_finds libcuda-empty as user1 gpufence doctor --pid "$PID" --against "$worker"
   assert_has $'  NCCL_P2P_DISABLE\n    < unset\n    > 1'
-  assert_has $'libcuda.so.1 (not a library)\n    > /run/gpufence-sim/lib/libcuda.so.1 (580.65.06)'
+  assert_has $'libcuda.so.1 (not a library)\n    > /run/gpufence-sim/lib/libcuda.so.1 '"($(nvidia_release))"
   assert_lacks "  user"
   assert_healthy as user1 gpufence doctor --pid "$worker" --against "$worker"
   assert_has "differ in nothing"

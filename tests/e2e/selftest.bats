@@ -1,12 +1,14 @@
 #!/usr/bin/env bats
-# selftest on a simulated node, with stand-ins for all five libraries. tests/guest/mesa.bats has a real driver.
+# selftest on a simulated node, with the real CUDA and NVML and stand-ins for EGL, Vulkan and HIP. tests/guest/mesa.bats
+# has a real graphics driver.
 # shellcheck disable=SC2030,SC2031,SC2154 # each story runs in a shell of its own, where `try` sets output
 load lib/common
 load lib/node
+load lib/nvidia
 load lib/fences
 load lib/service
 
-setup() { need cc /usr/include/EGL/eglext.h /usr/include/vulkan/vulkan_core.h; }
+setup() { need cc /usr/include/EGL/eglext.h /usr/include/vulkan/vulkan_core.h && need_nvidia; }
 setup_file() {
   ! would_skip setup || return 0
   export DRIVERS=$BATS_FILE_TMPDIR/drivers.so
@@ -34,7 +36,7 @@ every_fence() {
   assert_equal "$(rows env | cut -d ' ' -f 3- | uniq)" "ok - - - not tested"
   assert_equal "$(rows '[04]' | cut -d ' ' -f 1-4)" "0 0 5 $(gpu_uuid 0 | cut -c-12)
 4 4 1 $(gpu_uuid 4 | cut -c-12)"
-  assert_has "driver 580.65.06"
+  assert_has "driver $(nvidia_release)"
   assert_has "passed: CUDA, NVML, EGL, Vulkan in 30 trials; not tested: HIP"
   assert_equal "$(find /sys/fs/cgroup /run/gpufence -name 'gpufence-*' -o -name '*.json')" ""
 }

@@ -3,16 +3,14 @@
 # shellcheck disable=SC2016,SC2154 # commands in quotes are for the simulated node's shell; `run` sets stderr
 load lib/common
 load lib/node
+load lib/nvidia
 
 setup() { need_root; }
 
 sim() { run --separate-stderr gpufence-sim "$@"; }
 nvml() { /usr/bin/python3 "$SOURCE/tests/e2e/lib/nvml_report.py"; }
 
-need_plain_nvml() {
-  need /usr/bin/python3
-  if grep -q __asan_init "$BUILD"/lib/gpufence/sim/*; then skip "Python cannot load a library built with sanitizers"; fi
-}
+need_nvml() { need /usr/bin/python3 && need_nvidia; }
 
 # The path of the simulation's cgroup on this machine, given the id of a process in it.
 cgroup_of() {
@@ -138,19 +136,22 @@ $(gpu_nodes 0 1 2 3 4 5 6 7)"
 }
 
 @test "NVML skips and renumbers what the caller cannot reach, also with a clean environment" {
-  need_plain_nvml
-  sim sh -c 'rm /dev/nvidia[0-24-6]; exec env -i "$@"' sh /usr/bin/python3 "$SOURCE/tests/e2e/lib/nvml_report.py"
+  need_nvml
+  # For root, NVML would otherwise make the missing nodes again.
+  sim sh -c 'sed -i /^ModifyDeviceFiles/s/1/0/ /proc/driver/nvidia/params
+    rm /dev/nvidia[0-24-6]; exec env -i "$@"' sh /usr/bin/python3 "$SOURCE/tests/e2e/lib/nvml_report.py"
   assert_output "0 $(gpu_uuid 1) 00000000:0F:00.0 minor 3, 0 of 81920 MiB, 0%
 1 $(gpu_uuid 5) 00000000:90:00.0 minor 7, 0 of 81920 MiB, 0%"
 }
 
 @test "NVML reports the use that a test writes down, and the MIG instances within reach" {
-  need_plain_nvml
+  need_nvml
   export -f nvml
   sim --node mixed bash -c 'uuid=$(grep -m1 -o "GPU-24a2[^ ]*" $0)
     printf "usage $uuid 100 55\ncompute $uuid 42 90\ngraphics $uuid 43 10\n" >>$0; nvml' /run/gpufence-sim/nvml
   assert_has "100 of 81920 MiB, 55%, Compute 42 (90 MiB), Graphics 43 (10 MiB)"
-  sim --node mig bash -c 'rm /dev/nvidia-caps/nvidia-cap{66,76,1??}; nvml'
+  sim --node mig bash -c 'find /proc/driver/nvidia -name access -exec sed -i /^DeviceFileModify/s/1/0/ {} +
+    rm /dev/nvidia-caps/nvidia-cap{66,76,1??}; nvml'
   assert_equal "$(grep -o 'gi .*' <<<"$output")" $'gi 9 ci 0\ngi 10 ci 0'
 }
 
