@@ -68,4 +68,10 @@ Result<void> greet_service() {
   return {};
 }
 
+void nudge_service() {
+  const Fd socket_fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const sockaddr_un address = service_address();
+  static_cast<void>(connect(socket_fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address));
+}
+
 }  // namespace gpufence

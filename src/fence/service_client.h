@@ -13,4 +13,7 @@ Result<CgroupFence> ask_service(const ServiceRequest& request);
 // Whether the service greets a caller. Asks for nothing.
 Result<void> greet_service();
 
+// Calls and hangs up, which starts the service if systemd has its socket. Never waits.
+void nudge_service();
+
 }  // namespace gpufence

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/config_files.h"
 #include "formats/toml.h"
 
 namespace gpufence {
@@ -29,10 +30,12 @@ bool read_value(const Json& value, Mode& target) {
 }
 
 bool read_value(const Json& value, std::vector<std::string>& target) {
-  target.clear();
-  if (value.type() != Json::Type::array) return read_value(value, target.emplace_back());
-  return std::all_of(value.items().begin(), value.items().end(),
-                     [&](const Json& item) { return read_value(item, target.emplace_back()); });
+  std::vector<std::string> items;
+  for (const Json& item : value.type() == Json::Type::array ? value.items() : std::vector{value}) {
+    if (!read_value(item, items.emplace_back())) return false;
+  }
+  target = std::move(items);
+  return true;
 }
 
 template <auto Member>
@@ -55,39 +58,94 @@ constexpr std::array kSettings{
     Setting{"containers.driver_libraries", "true or false", into<&Config::container_driver_libraries>},
 };
 
-Error unknown_key(const std::string& place, const std::string& key) {
+Fault unknown_key(const Place& place, const std::string& key) {
   std::vector<std::string> known;
   known.reserve(kSettings.size());
   for (const Setting& setting : kSettings) known.emplace_back(setting.key);
-  return fail("{}: there is no setting '{}'", place, key).hint("the settings are: " + join(known, ", "));
+  return {place, text("there is no setting '{}'", key), "the settings are: " + join(known, ", ")};
 }
 
-Result<void> read_config_file(const std::string& path, Config& config) {
-  Result<std::string> file = read_file(path, kSizeLimit);
-  if (!file && file.error().code == ENOENT) return {};
-  const TomlDocument document = parse_toml(TRY(std::move(file)), path);
-  if (document.fault) return document.fault->as_error();
-  for (const TomlSetting& given : document.settings) {
-    const std::string key = lower(join(given.key, "."));
-    const std::string place = text("{}:{}", path, given.line);
-    const auto* setting = std::find_if(kSettings.begin(), kSettings.end(),
-                                       [&](const Setting& known) { return known.key == key; });
-    if (setting == kSettings.end()) return unknown_key(place, key);
-    if (!setting->read(given.value, config)) return fail("{}: {} must be {}", place, key, setting->expected);
+// A slip in a key leaves either its table or its name as it was meant.
+bool is_alike(std::string_view key, std::string_view other) {
+  const auto parts = [](std::string_view whole) { return cut(whole, '.').value_or(std::pair("", whole)); };
+  return parts(key).first == parts(other).first || parts(key).second == parts(other).second;
+}
+
+void read_setting(const TomlSetting& given, const std::string& path, ConfigFile& file) {
+  const std::string key = lower(join(given.key, "."));
+  const auto* setting = std::find_if(kSettings.begin(), kSettings.end(),
+                                     [&](const Setting& known) { return known.key == key; });
+  if (setting == kSettings.end()) {
+    file.faults.push_back(unknown_key({path, given.line}, key));
+  } else if (Config trial; !setting->read(given.value, trial)) {
+    file.faults.push_back(
+        {{path, given.line}, text("{} must be {}", key, setting->expected), "correct or remove that line"});
+  } else {
+    file.values.set(key, given.value);
+    return;
   }
-  return {};
+  for (const Setting& known : kSettings) {
+    const bool may_be_meant = setting == kSettings.end() ? is_alike(key, known.key) : setting == &known;
+    if (may_be_meant && file.values[known.key].is_null()) file.values.set(std::string(known.key), nullptr);
+  }
+}
+
+ConfigFile unparsed(Fault fault) {
+  ConfigFile file{.faults = {std::move(fault)}, .is_parsed = false};
+  for (const Setting& known : kSettings) file.values.set(std::string(known.key), nullptr);
+  return file;
+}
+
+ConfigFile unreadable(const std::string& path, const Error& error) {
+  return unparsed({{path, 0},
+                   error.message,
+                   "every user must be able to read gpufence's settings",
+                   Fault::Kind::unreadable});
 }
 
 }  // namespace
 
+ConfigFile parse_config_file(std::string_view content, const std::string& path) {
+  const TomlDocument document = parse_toml(content, path);
+  if (document.fault) return unparsed(*document.fault);
+  ConfigFile file;
+  for (const TomlSetting& given : document.settings) read_setting(given, path, file);
+  return file;
+}
+
+std::vector<ConfigFile> read_config_files(const std::string& folder) {
+  std::vector<ConfigFile> files;
+  const auto read = [&](const std::string& name) {
+    const std::string path = path_in(folder, name);
+    const Result<std::string> content = read_file(path, kSizeLimit);
+    if (!content && content.error().code == ENOENT) return;
+    files.emplace_back(content ? parse_config_file(*content, path) : unreadable(path, content.error())).name =
+        name;
+  };
+  read("config.toml");
+  const std::string parts = path_in(folder, "config.d");
+  const Result<std::vector<std::string>> names = names_in(parts);
+  if (!names) {
+    files.emplace_back(unreadable(parts, names.error())).name = "config.d";
+    return files;
+  }
+  for (const std::string& name : *names) {
+    if (lower(name).ends_with(".toml") && !name.starts_with('.')) read("config.d/" + name);
+  }
+  return files;
+}
+
+void apply_settings(const Json& values, Config& config) {
+  for (const Setting& setting : kSettings) {
+    if (!values[setting.key].is_null()) setting.read(values[setting.key], config);
+  }
+}
+
 Result<Config> load_config(const std::string& folder) {
   Config config;
-  TRY(read_config_file(folder + "/config.toml", config));
-  const std::vector<std::string> extras = TRY(names_in(folder + "/config.d"));
-  for (const std::string& name : extras) {
-    if (lower(name).ends_with(".toml") && !name.starts_with('.')) {
-      TRY(read_config_file(text("{}/config.d/{}", folder, name), config));
-    }
+  for (const ConfigFile& file : read_config_files(folder)) {
+    if (!file.faults.empty()) return file.faults.front().as_error();
+    apply_settings(file.values, config);
   }
   return config;
 }

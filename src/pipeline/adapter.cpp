@@ -7,16 +7,19 @@
 #include "base/fd.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "fence/service_client.h"
 #include "node/driverless.h"
 
 namespace gpufence {
 
-AdapterSettings read_adapter_settings() {
-  Result<Config> config = load_config();
-  if (config) return {config.take()};
-  Error fault = config.take_error().hint("until that is mended, the default settings are in force");
-  log_error("settings", fault);
-  return {Config{}, std::move(fault)};
+LastGoodConfig read_adapter_settings() {
+  LastGoodConfig settings = load_last_good_config();
+  for (const Error& fault : settings.faults) {
+    log_error("settings", Error(fault).hint("until that is mended, what it hides stays as it last was"));
+  }
+  // Only root may write the copy, and the service does so soon after any call.
+  if (settings.is_copy_stale && geteuid() != 0) nudge_service();
+  return settings;
 }
 
 bool can_go_unfenced(const Node& node) {

@@ -5,20 +5,14 @@
 #include <exception>
 
 #include "base/finding.h"
-#include "formats/config.h"
+#include "formats/last_good_config.h"
 #include "plan/plan.h"
 
 namespace gpufence {
 
-struct AdapterSettings {
-  Config config;
-  // Why the site's files could not be read. `config` then holds the defaults, which enforce: a slip in a
-  // file must neither lift every fence nor fail every job in the queue.
-  std::optional<Error> fault;
-};
-
-// Reads the settings afresh, so that a change of mode needs no restart. A fault is also logged.
-AdapterSettings read_adapter_settings();
+// Reads the settings afresh, so that a change of mode needs no restart. A slip in a file must neither change
+// the mode nor fail every job in the queue, so it is only logged.
+LastGoodConfig read_adapter_settings();
 
 // Whether a job needs no fence here: the node has no GPU, and none that awaits its driver.
 bool can_go_unfenced(const Node& node);

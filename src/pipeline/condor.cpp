@@ -93,23 +93,14 @@ Result<void> pass_to_ssh_session(const std::string& folder, const Changes& chang
   return write_all(TRY(open_file(folder + "/env.sh", O_WRONLY | O_APPEND)).get(), script);
 }
 
-// The site's own wrapper may be what confines its jobs, so none may start without it.
-bool may_name_next_wrapper() {
-  std::vector<std::string> files{"config.toml"};
-  for (const std::string& name : names_in(text("{}/config.d", kConfigFolder)).value_or({})) {
-    files.push_back("config.d/" + name);
-  }
-  return std::any_of(files.begin(), files.end(), [](const std::string& file) {
-    const Result<std::string> content = read_file(text("{}/{}", kConfigFolder, file));
-    return content ? has_text(lower(*content), "wrapper") : content.error().code != ENOENT;
-  });
-}
-
 // Sets the fence and this process's environment, and gives the command to execute.
 Result<std::vector<std::string>> get_ready(const CondorJob& job) {
-  AdapterSettings settings = read_adapter_settings();
-  if (settings.fault && may_name_next_wrapper()) {
-    return fail("cannot tell which wrapper comes next: {}", settings.fault->message);
+  LastGoodConfig settings = read_adapter_settings();
+  // The site's own wrapper may be what confines its jobs, so none may start without it.
+  if (contains(settings.unknown, "condor.next_wrapper")) {
+    Error error = fail("cannot tell which wrapper comes next");
+    for (const Error& fault : settings.faults) error.hints.push_back(fault.message);
+    return error;
   }
   Changes changes;
   if (settings.config.mode == Mode::enforce) changes = TRY(fence_job(job, settings.config));

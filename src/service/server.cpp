@@ -12,6 +12,7 @@
 #include <map>
 
 #include "base/subprocess.h"
+#include "formats/last_good_config.h"
 #include "service/listener.h"
 #include "service/worker.h"
 
@@ -72,7 +73,10 @@ class Server {
       });
       if (next_tidy_ && *next_tidy_ <= now) {
         next_tidy_.reset();
-        tidier_ = start_child([] { return remove_finished_holds() ? 1 : 0; });
+        tidier_ = start_child([] {
+          load_last_good_config();  // notes the settings for HTCondor's wrapper, which is not root
+          return remove_finished_holds() ? 1 : 0;
+        });
       }
     }
     return {};
@@ -107,6 +111,7 @@ class Server {
   }
 
   void accept_callers() {
+    if (!next_tidy_) next_tidy_ = monotonic_ms() + kTidyEveryMs;
     size_t total = 0;
     for (const auto& [uid, user] : users_) total += user.connections.size();
     for (int i = 0; i < kAcceptsPerTurn; ++i) {

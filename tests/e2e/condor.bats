@@ -170,13 +170,32 @@ off nvidia0 nvidia1 GPU-35a012ac
 report nvidia0 nvidia1 GPU-35a012ac
 enforce nvidia0 0
 END
+  await grep -qs '"enforce"' /var/lib/gpufence/settings.json
   echo 'oops' >>/etc/gpufence/config.toml
+  assert_equal "$(wrapped printenv CUDA_VISIBLE_DEVICES | paste -sd ' ')" "site: nvidia0 0"
+  stop_service
+  rm /var/lib/gpufence/settings.json
   refused "cannot tell which wrapper comes next"
   echo 'mode = "of"' >/etc/gpufence/config.toml
+  start_service
   slot user1 GPU-35a012ac
   assert_equal "$(wrapped gpufence-probe)" "$(gpu_nodes 2)"
 }
 @test "the site's wrapper runs next in every mode, and a broken setting never lifts the fence" { story chains; }
+
+stays_off() {
+  start_service
+  slot user1 GPU-35a012ac
+  assert_equal "$(wrapped gpufence-probe)" "$(gpu_nodes 2)"
+  printf '%s\n' 'mode = "off"' 'ssh.exempt_grup = "admins"' >/etc/gpufence/config.toml
+  slot user1 GPU-35a012ac
+  assert_equal "$(wrapped gpufence-probe)" "$(gpu_nodes 0 1 2 3 4 5 6 7)"
+  await grep -qs '"off"' /var/lib/gpufence/settings.json
+  assert_equal "$(stat -c '%U %a' /var/lib/gpufence{,/settings.json} | xargs)" "root 755 root 644"
+  echo 'mode = off' >/etc/gpufence/config.toml
+  assert_equal "$(wrapped gpufence-probe)" "$(gpu_nodes 0 1 2 3 4 5 6 7)"
+}
+@test "off stays off after a slip in the settings, which the service has noted for the wrapper" { story stays_off; }
 
 ssh_session() {
   start_service

@@ -74,7 +74,7 @@ only_counted() {
   qdel -W force "$second"
   rm -r "$LAB/pbs/mom_priv/jobs/$second".*
   # gpufence kills nothing for a job that merely has no file.
-  find /sys/fs/cgroup -path "*/gpufence.pbs.$second/cgroup.procs" -exec cat {} + | xargs -r kill -KILL
+  xargs -r kill -KILL <"/sys/fs/cgroup$([ ! -d /sys/fs/cgroup/devices ] || echo /devices)/gpufence.pbs.$second/cgroup.procs"
   restart_mom KILL -r
   await test ! -e "/run/gpufence/holds/pbs-$second.json"
   end_all_jobs
