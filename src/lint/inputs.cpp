@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "formats/condor_config.h"
+#include "formats/config_files.h"
 #include "formats/pbs_hook.h"
 #include "formats/source.h"
 #include "grant/slurm_gpus.h"
@@ -39,6 +40,8 @@ constexpr std::array<KnownFile, kFileKinds> kKnownFiles{{
      "/etc/singularity/singularity.conf /usr/local/etc/singularity/singularity.conf"},
     {FileKind::toolkit, "nvidia-container-runtime/config.toml", "*/config.toml*",
      "/etc/nvidia-container-runtime/config.toml"},
+    {FileKind::own, "gpufence/config.toml gpufence/config.d", "gpufence/config.toml* config.d/*.toml*",
+     "/etc/gpufence/config.toml /etc/gpufence/config.d"},
 }};
 
 constexpr std::string_view kSubfolders =
@@ -47,7 +50,8 @@ constexpr std::string_view kFilesWithoutRules = "enroot.conf nvliblist.conf";
 constexpr const char* kWhatIsRead =
     "lint reads slurm.conf, gres.conf, cgroup.conf, plugstack.conf, pam.d/sshd, pbs_cgroups.json, "
     "condor_config, "
-    "condor_config.local, apptainer.conf, singularity.conf and nvidia-container-runtime/config.toml";
+    "condor_config.local, apptainer.conf, singularity.conf, nvidia-container-runtime/config.toml and "
+    "gpufence/config.toml";
 
 std::string real_path(const std::string& path) {
   std::array<char, PATH_MAX> buffer;
@@ -62,6 +66,13 @@ std::string copy_folder_for(const std::string& folder) {
 bool is_empty(const SiteFiles& site) {
   return std::all_of(site.paths.begin(), site.paths.end(),
                      [](const std::string& path) { return path.empty(); });
+}
+
+// The container toolkit's file is called config.toml too, and shares no key with ours.
+bool has_our_settings(const std::string& path) {
+  const Json values = parse_config_file(read_file(path).value_or(""), path).values;
+  return std::any_of(values.items().begin(), values.items().end(),
+                     [](const Json& value) { return !value.is_null(); });
 }
 
 void look_in(const std::string& folder, SiteFiles& site) {
@@ -82,6 +93,10 @@ Result<SiteFiles> site_in_folder(const std::string& folder) {
       look_in(name == "." ? base : path_in(base, name), site);
   }
   if (real_path(folder).ends_with("condor/config.d")) site[FileKind::condor] = folder;
+  if (real_path(folder).ends_with("gpufence/config.d")) site[FileKind::own] = path_in(folder, "../config.d");
+  if (const std::string path = path_in(folder, "config.toml");
+      site[FileKind::own].empty() && has_our_settings(path))
+    site[FileKind::own] = path;
   // With no condor_config to name them, the usual order is config.d and then the local file.
   if (site[FileKind::condor].ends_with(".local")) {
     const std::string parts = path_in(folder_of(site[FileKind::condor]), "config.d");
@@ -103,7 +118,7 @@ Result<SiteFiles> site_of_file(const std::string& path) {
   for (auto known = kKnownFiles.rbegin(); known != kKnownFiles.rend(); ++known) {
     for (const std::string_view pattern : words(known->patterns)) {
       if (fnmatch(std::string(pattern).c_str(), tail.c_str(), 0) != 0) continue;
-      site[known->kind] = path;
+      site[known->kind == FileKind::toolkit && has_our_settings(path) ? FileKind::own : known->kind] = path;
       return site;
     }
   }

@@ -9,8 +9,20 @@
 
 namespace gpufence::lint {
 
-enum class FileKind { slurm, gres, cgroup, plugstack, pam, pbs, condor, apptainer, singularity, toolkit };
-inline constexpr size_t kFileKinds = static_cast<size_t>(FileKind::toolkit) + 1;
+enum class FileKind {
+  slurm,
+  gres,
+  cgroup,
+  plugstack,
+  pam,
+  pbs,
+  condor,
+  apptainer,
+  singularity,
+  toolkit,
+  own
+};
+inline constexpr size_t kFileKinds = static_cast<size_t>(FileKind::own) + 1;
 
 // The files of one node, or of one copy of a node's configuration.
 struct SiteFiles {

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "formats/condor_config.h"
+#include "formats/config_files.h"
 
 namespace gpufence::lint {
 namespace {
@@ -80,6 +81,22 @@ void collect_toolkit(const std::string& path, Sources& sources, Site& site) {
   if (keep(fault, site)) site.toolkit = std::move(config);
 }
 
+// config.toml and config.d are read together, and a file of any other name alone.
+void collect_own(const std::string& path, Sources& sources, Site& site) {
+  if (base_name(path) != "config.toml" && base_name(path) != "config.d") {
+    const auto parse = [&](std::string_view content) {
+      for (const Fault& fault : parse_config_file(content, path).faults) keep(fault, site);
+      return std::nullopt;
+    };
+    keep(sources.read(path, {path, 0}, parse), site);
+    return;
+  }
+  for (const ConfigFile& file : read_config_files(folder_of(path))) {
+    site.files.push_back(path_in(folder_of(path), file.name));
+    for (const Fault& fault : file.faults) keep(fault, site);
+  }
+}
+
 }  // namespace
 
 Site collect_site(const SiteFiles& files) {
@@ -97,6 +114,7 @@ Site collect_site(const SiteFiles& files) {
   site.apptainer = collect_apptainer(files[FileKind::apptainer], sources, site);
   site.singularity = collect_apptainer(files[FileKind::singularity], sources, site);
   if (!files[FileKind::toolkit].empty()) collect_toolkit(files[FileKind::toolkit], sources, site);
+  if (!files[FileKind::own].empty()) collect_own(files[FileKind::own], sources, site);
   site.gaps = sources.gaps();
   for (const Sources::File& file : sources.files()) site.files.push_back(file.path);
   return site;

@@ -41,7 +41,8 @@ const Command& lint_command() {
       {{"json", 0, nullptr, "print the findings as JSON"}},
       "Each PATH is a file or a folder; with none, this node's own files are read: slurm.conf and the\n"
       "files beside it, sshd's PAM file, the PBS cgroups hook's JSON, HTCondor's configuration,\n"
-      "apptainer.conf, singularity.conf and the NVIDIA Container Toolkit's config.toml.\n"
+      "apptainer.conf, singularity.conf, the NVIDIA Container Toolkit's config.toml, and gpufence's own\n"
+      "config.toml and config.d.\n"
       "Nothing is changed and no command is run.\n"
       "\n"
       "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
