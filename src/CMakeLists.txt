@@ -14,7 +14,7 @@ target_include_directories(gpufence PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(gpufence PRIVATE GPUFENCE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpufence PRIVATE gpufence_core)
 # Linked side by side, the layers that every launch runs take fewer page faults, and half a MiB less memory.
-set(launch_layers "/(base|process|node|ledger|grant|lease|plan|fence|pipeline)/[^/]*$")
+set(launch_layers "/src/CMakeFiles/gpufence_core.dir/(base|process|node|plan|fence|holds|policy|launch)/")
 target_sources(gpufence PRIVATE "$<FILTER:$<TARGET_OBJECTS:gpufence_core>,INCLUDE,${launch_layers}>")
 install(TARGETS gpufence RUNTIME DESTINATION bin)
 

@@ -3,9 +3,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "holds/adapter.h"
 #include "job_environment.h"
-#include "pipeline/adapter.h"
-#include "pipeline/condor.h"
+#include "schedulers/htcondor/adapter.h"
 
 int main(int argc, char** argv) {
   using namespace gpufence;

@@ -1,4 +1,4 @@
-// pam_gpufence.so, a session module: src/pipeline/login.h for sshd.
+// pam_gpufence.so, a session module: src/schedulers/slurm/login.h for sshd.
 #include <pwd.h>
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "pipeline/adapter.h"
-#include "pipeline/login.h"
+#include "holds/adapter.h"
+#include "schedulers/slurm/login.h"
 
 namespace gpufence {
 namespace {

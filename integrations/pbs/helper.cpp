@@ -10,9 +10,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "pipeline/adapter.h"
-#include "pipeline/pbs.h"
-#include "pipeline/pbs_holds.h"
+#include "holds/adapter.h"
+#include "schedulers/pbs/adapter.h"
+#include "schedulers/pbs/holds.h"
 
 namespace gpufence {
 namespace {

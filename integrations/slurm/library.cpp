@@ -1,8 +1,8 @@
-// libgpufence_slurm.so: src/pipeline/slurm.h for a caller in C.
+// libgpufence_slurm.so: src/schedulers/slurm/adapter.h for a caller in C.
 #include "base/files.h"
 #include "gpufence_slurm.h"
-#include "pipeline/adapter.h"
-#include "pipeline/slurm.h"
+#include "holds/adapter.h"
+#include "schedulers/slurm/adapter.h"
 
 namespace gpufence {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/quote.h"
 #include "base/text.h"
 #include "cli/output.h"
-#include "pipeline/inventory.h"
+#include "launch/inventory.h"
 
 namespace gpufence::cli {
 namespace {

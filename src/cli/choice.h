@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 
 namespace gpufence::cli {
 

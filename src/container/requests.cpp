@@ -6,7 +6,7 @@
 
 #include "base/quote.h"
 #include "base/text.h"
-#include "grant/choice.h"
+#include "launch/choice.h"
 #include "node/gpu_ids.h"
 
 namespace gpufence::container {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "container/host.h"
-#include "grant/grant.h"
 #include "plan/plan.h"
+#include "schedulers/jobs.h"
 
 namespace gpufence::container {
 

@@ -11,14 +11,14 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/service_client.h"
-#include "formats/condor_config.h"
 #include "formats/elf.h"
 #include "formats/pam.h"
-#include "formats/plugstack.h"
-#include "formats/slurm_file.h"
-#include "grant/pbs.h"
-#include "grant/slurm_gpus.h"
 #include "process/proc_files.h"
+#include "schedulers/htcondor/config_files.h"
+#include "schedulers/pbs/grant.h"
+#include "schedulers/slurm/conf_file.h"
+#include "schedulers/slurm/gpu_list.h"
+#include "schedulers/slurm/plugstack.h"
 
 namespace gpufence::doctor {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/quote.h"
 #include "base/text.h"
 #include "doctor/checks.h"
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 
 namespace gpufence::doctor {
 namespace {

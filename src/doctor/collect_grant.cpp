@@ -2,11 +2,11 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "doctor/collect.h"
-#include "grant/scope.h"
-#include "grant/slurm_ledger.h"
+#include "launch/launch.h"
 #include "node/gpu_ids.h"
 #include "node/nvml.h"
-#include "pipeline/pipeline.h"
+#include "plan/hand_down.h"
+#include "schedulers/slurm/holds.h"
 
 namespace gpufence::doctor {
 namespace {

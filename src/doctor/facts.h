@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "grant/grant.h"
 #include "node/discover.h"
+#include "schedulers/jobs.h"
 
 namespace gpufence::doctor {
 

@@ -2,9 +2,9 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "doctor/adapters.h"
+#include "launch/inventory.h"
+#include "launch/launch.h"
 #include "node/discover.h"
-#include "pipeline/inventory.h"
-#include "pipeline/pipeline.h"
 
 namespace gpufence::doctor {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/users.h"
 #include "doctor/collect.h"
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 
 namespace gpufence::doctor {
 namespace {

@@ -8,11 +8,11 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "formats/condor_config.h"
 #include "formats/config_files.h"
-#include "formats/pbs_hook.h"
 #include "formats/source.h"
-#include "grant/slurm_gpus.h"
+#include "schedulers/htcondor/config_files.h"
+#include "schedulers/pbs/hook_config.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence::lint {
 namespace {

@@ -1,8 +1,8 @@
 #include "lint/site.h"
 
 #include "base/files.h"
-#include "formats/condor_config.h"
 #include "formats/config_files.h"
+#include "schedulers/htcondor/config_files.h"
 
 namespace gpufence::lint {
 namespace {

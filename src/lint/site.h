@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "formats/apptainer.h"
-#include "formats/condor_macros.h"
 #include "formats/pam.h"
-#include "formats/pbs_hook.h"
 #include "formats/toml.h"
 #include "lint/inputs.h"
 #include "lint/slurm_facts.h"
+#include "schedulers/htcondor/macros.h"
+#include "schedulers/pbs/hook_config.h"
 
 namespace gpufence::lint {
 

@@ -1,9 +1,9 @@
 #include "lint/slurm_facts.h"
 
 #include "base/text.h"
-#include "formats/plugstack.h"
 #include "lint/node_groups.h"
 #include "lint/slurm_syntax.h"
+#include "schedulers/slurm/plugstack.h"
 
 namespace gpufence::lint {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/slurm_gres.h"
 #include "formats/source.h"
 #include "lint/inputs.h"
+#include "schedulers/slurm/gres_conf.h"
 
 namespace gpufence::lint {
 

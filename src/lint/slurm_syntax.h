@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "formats/slurm_file.h"
 #include "lint/inputs.h"
+#include "schedulers/slurm/conf_file.h"
 
 namespace gpufence::lint {
 

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/text.h"
-#include "grant/scope.h"
+#include "plan/hand_down.h"
 #include "ray/children.h"
 
 namespace gpufence::ray {

@@ -1,7 +1,7 @@
 // The supervisor of one node: it starts Ray there, fenced, and sees to it that nothing of Ray is left.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 #include "ray/command_lines.h"
 
 namespace gpufence::ray {

@@ -2,7 +2,7 @@
 
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "grant/slurm_gpus.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence::ray {
 namespace {

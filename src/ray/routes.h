@@ -1,7 +1,7 @@
 // Which nodes a cluster gets, and how the launcher reaches each.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 #include "ray/command_lines.h"
 
 namespace gpufence::ray {

@@ -4,8 +4,8 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/cgroup.h"
-#include "pipeline/inventory.h"
-#include "pipeline/pipeline.h"
+#include "launch/inventory.h"
+#include "launch/launch.h"
 #include "selftest/judge.h"
 
 namespace gpufence::selftest {

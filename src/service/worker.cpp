@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "ledger/ledger.h"
+#include "holds/ledger.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
 

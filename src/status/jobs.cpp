@@ -5,9 +5,9 @@
 #include "base/quote.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "grant/slurm_controller.h"
-#include "grant/slurm_gpus.h"
-#include "ledger/ledger.h"
+#include "holds/ledger.h"
+#include "schedulers/slurm/controller.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence::status {
 namespace {

@@ -1,9 +1,9 @@
 // Who holds each GPU, who else is using it, and who is waiting.
 #pragma once
 
-#include "grant/grant.h"
-#include "lease/activity.h"
-#include "lease/board.h"
+#include "launch/leases/activity.h"
+#include "launch/leases/board.h"
+#include "schedulers/jobs.h"
 
 namespace gpufence::status {
 

@@ -4,7 +4,7 @@
 
 #include "base/quote.h"
 #include "base/users.h"
-#include "lease/mark.h"
+#include "launch/leases/mark.h"
 
 namespace gpufence::status {
 namespace {

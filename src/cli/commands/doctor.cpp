@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "doctor/abridge.h"
 #include "doctor/report.h"
-#include "grant/slurm_gpus.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence::cli {
 namespace {

@@ -2,9 +2,9 @@
 #include "base/table.h"
 #include "cli/choice.h"
 #include "cli/output.h"
-#include "grant/htcondor.h"
+#include "launch/inventory.h"
 #include "node/discover.h"
-#include "pipeline/inventory.h"
+#include "schedulers/htcondor/grant.h"
 
 namespace gpufence::cli {
 namespace {

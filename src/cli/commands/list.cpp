@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/choice.h"
 #include "cli/output.h"
-#include "pipeline/inventory.h"
+#include "launch/inventory.h"
 
 namespace gpufence::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/choice.h"
 #include "cli/output.h"
-#include "grant/scope.h"
+#include "plan/hand_down.h"
 
 namespace gpufence::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/choice.h"
 #include "cli/output.h"
-#include "pipeline/inventory.h"
+#include "launch/inventory.h"
 #include "status/survey.h"
 #include "status/views.h"
 

@@ -1,11 +1,11 @@
-#include "pipeline/condor.h"
+#include "schedulers/htcondor/adapter.h"
 
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/json.h"
 #include "base/quote.h"
 #include "base/text.h"
-#include "formats/condor_config.h"
+#include "schedulers/htcondor/config_files.h"
 
 namespace gpufence::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "base/text.h"
-#include "formats/pbs_hook.h"
 #include "lint/lint.h"
+#include "schedulers/pbs/hook_config.h"
 
 namespace gpufence::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/quote.h"
-#include "formats/plugstack.h"
-#include "grant/slurm_gpus.h"
+#include "schedulers/slurm/gpu_list.h"
+#include "schedulers/slurm/plugstack.h"
 
 namespace gpufence::cli {
 

@@ -2,8 +2,8 @@
 #include "base/installation.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "grant/slurm_controller.h"
-#include "grant/slurm_gpus.h"
+#include "schedulers/slurm/controller.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence::cli {
 namespace {

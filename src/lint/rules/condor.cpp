@@ -1,7 +1,7 @@
 // Rules about HTCondor's execute nodes. A value that only the running daemon knows raises no alarm.
 #include "base/text.h"
-#include "formats/condor_config.h"
 #include "lint/rule.h"
+#include "schedulers/htcondor/config_files.h"
 
 namespace gpufence::lint {
 namespace {

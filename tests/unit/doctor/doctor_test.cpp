@@ -8,7 +8,7 @@
 #include "doctor/libraries.h"
 #include "doctor/report.h"
 #include "formats/elf.h"
-#include "pipeline/pipeline.h"
+#include "launch/launch.h"
 #include "support/tree.h"
 
 namespace gpufence::doctor {

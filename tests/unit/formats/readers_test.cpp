@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "formats/apptainer.h"
-#include "formats/condor_config.h"
 #include "formats/pam.h"
-#include "formats/pbs_hook.h"
-#include "formats/plugstack.h"
 #include "formats/toml.h"
+#include "schedulers/htcondor/config_files.h"
+#include "schedulers/pbs/hook_config.h"
+#include "schedulers/slurm/plugstack.h"
 #include "support/tree.h"
 
 namespace gpufence::testing {

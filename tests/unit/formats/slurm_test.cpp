@@ -4,8 +4,8 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "formats/hostlist.h"
-#include "formats/slurm_file.h"
-#include "formats/slurm_node.h"
+#include "schedulers/slurm/conf_file.h"
+#include "schedulers/slurm/node_setup.h"
 #include "support/tree.h"
 
 namespace gpufence::testing {

@@ -1,0 +1,42 @@
+#include "launch/inventory.h"
+
+#include "launch/launch.h"
+#include "node/discover.h"
+#include "node/lazy_nodes.h"
+#include "node/nvml.h"
+
+namespace gpufence {
+
+Result<Inventory> take_full_inventory() {
+  Inventory inventory{TRY(discover_node())};
+  make_lazy_nodes(inventory.node);
+  inventory.problems = unreadable_gpus(inventory.node);
+  if (!lacks_uuids(inventory.node)) return inventory;
+  if (auto learnt = learn_uuids(inventory.node); !learnt) {
+    inventory.problems.push_back(learnt.take_error().context("some UUIDs are unknown"));
+  }
+  return inventory;
+}
+
+std::vector<Error> unreadable_gpus(const Node& node) {
+  std::vector<Error> problems;
+  for (const Gpu& gpu : node.gpus) {
+    if (gpu.problem.empty() || gpu.excluded) continue;
+    problems.push_back(fail("the GPU at {} stays closed to every job: {}", gpu.address, gpu.problem));
+  }
+  return problems;
+}
+
+Result<std::optional<Grant>> look_up_job(Node& node, const std::optional<std::string>& job_id) {
+  const Process self = TRY(this_process());
+  bool found = false;
+  Grant grant = TRY(resolve_with_uuids(node, [&]() -> Result<Grant> {
+    const std::optional<Grant> any =
+        TRY((enclosing_job(self) ? find_job_grant : find_grant)(node, self, job_id));
+    found = any.has_value();
+    return any.value_or(Grant{});
+  }));
+  return found ? std::optional(std::move(grant)) : std::nullopt;
+}
+
+}  // namespace gpufence

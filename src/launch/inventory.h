@@ -1,0 +1,22 @@
+// The inventory and the caller's job, for commands that only look.
+#pragma once
+
+#include "schedulers/jobs.h"
+
+namespace gpufence {
+
+struct Inventory {
+  Node node;
+  std::vector<Error> problems;  // GPUs that could not be read, and UUIDs that could not be learnt
+};
+
+// With every UUID, so it asks NVML where some are missing.
+Result<Inventory> take_full_inventory();
+
+// One for each GPU whose description could not be read.
+std::vector<Error> unreadable_gpus(const Node& node);
+
+// The caller's job, or else what an enclosing `run` gave it. None where there is neither.
+Result<std::optional<Grant>> look_up_job(Node& node, const std::optional<std::string>& job_id);
+
+}  // namespace gpufence

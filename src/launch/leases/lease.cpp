@@ -1,0 +1,54 @@
+#include "launch/leases/lease.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "launch/leases/keeper.h"
+#include "launch/leases/mark.h"
+
+namespace gpufence {
+
+Result<std::optional<Lease>> Lease::take(const Addresses& gpus, const LeaseRequest& request,
+                                         BoardReader& reader) {
+  const RecordName name{RecordKind::lease, TRY(new_lease_token())};
+  Locks locks = TRY(Locks::open());
+  // In one order, so that of two launches that want the same GPUs, one gets them.
+  for (const std::string& address : std::set(gpus.begin(), gpus.end())) {
+    if (!TRY(locks.take(gpu_byte(request.scope, address)))) return std::optional<Lease>();
+  }
+  // Only with the locks in hand is it certain that no keeper dies unnoticed.
+  const std::vector<Record> unkept = TRY(reader.read_unkept_leases());
+  for (const Record& other : unkept) {
+    if (std::find_first_of(gpus.begin(), gpus.end(), other.gpus.begin(), other.gpus.end()) != gpus.end())
+      return std::optional<Lease>();
+  }
+  if (!TRY(locks.take(lease_byte(name.token)))) return std::optional<Lease>();
+
+  const pid_t keeper = TRY(start_keeper(locks, name));
+  Fd record = TRY(write_record({.name = name,
+                                .pid = getpid(),
+                                .scope = request.scope,
+                                .command = request.command,
+                                .since_ms = epoch_ms(),
+                                .gpus = gpus,
+                                .keeper = keeper}));
+  TRY(mark_self(name.token));
+  return std::optional(Lease(gpus, std::move(locks), std::move(record)));
+}
+
+void Lease::note_fence(std::string_view name) const {
+  static_cast<void>(write_all(record_.get(), text("{}\n", name)));
+}
+
+std::string scope_for(std::string_view job) {
+  const std::optional<Mark> mark = mark_of(0);
+  return mark ? text("{}/{:016x}", job, mark->innermost) : std::string(job);
+}
+
+std::optional<Addresses> enclosing_lease() {
+  const std::optional<Mark> mark = mark_of(0);
+  if (!mark) return std::nullopt;
+  Result<Record> record = read_record({RecordKind::lease, mark->innermost});
+  return record ? std::optional(std::move(record->gpus)) : std::nullopt;
+}
+
+}  // namespace gpufence

@@ -1,0 +1,46 @@
+// Taking GPUs that no scheduler hands out: a machine's, or a part of a job's or of another lease's.
+#pragma once
+
+#include <functional>
+
+#include "launch/leases/board.h"
+
+namespace gpufence {
+
+inline constexpr int kGpusAreBusy = 75;
+
+struct LeaseRequest {
+  Need need;
+  std::string scope;  // as in Record
+  std::string command;
+  std::optional<int64_t> wait_ms;             // none: for as long as it takes
+  std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
+};
+
+// It lasts until the calling process and all of its descendants have gone, whatever becomes of this object.
+class Lease {
+ public:
+  // Marks the calling process, which must have one thread. None where another launch was quicker.
+  static Result<std::optional<Lease>> take(const Addresses& gpus, const LeaseRequest& request,
+                                           BoardReader& reader);
+
+  const Addresses& gpus() const { return gpus_; }
+  // For `status`.
+  void note_fence(std::string_view name) const;
+
+ private:
+  Lease(Addresses gpus, Locks locks, Fd record)
+      : gpus_(std::move(gpus)), locks_(std::move(locks)), record_(std::move(record)) {}
+
+  Addresses gpus_;
+  Locks locks_;
+  Fd record_;
+};
+
+// The scope in which a process divides what it has: that of its job, if `job` names one, and its lease.
+std::string scope_for(std::string_view job);
+
+// The GPUs of the innermost lease that the calling process is under, where its record can be read.
+std::optional<Addresses> enclosing_lease();
+
+}  // namespace gpufence

@@ -1,0 +1,272 @@
+#include "launch/leases/waiter.h"
+
+#include "base/duration.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "holds/ledger.h"
+#include "launch/leases/holders_text.h"
+#include "node/discover.h"
+#include "process/exit_watch.h"
+
+namespace gpufence {
+namespace {
+
+constexpr int64_t kQuietMs = 500;  // a shorter wait is not worth a message
+// A waiter that leaves its share untaken this long is frozen, or stopped where we cannot see it.
+constexpr int64_t kOverdueMs = 5000;
+constexpr size_t kFront = 16;  // the part of the queue that is examined closely
+// A release wakes every waiter, so each lets those ahead of it go first.
+constexpr int64_t kMsPerPlace = 10;
+constexpr int64_t kLongestDeferenceMs = 2000;
+constexpr int64_t kLongestSleepMs = 600'000;
+
+// What one look at the board came to.
+struct Outlook {
+  Board board;
+  std::vector<GpuUser> intruders;
+  size_t ahead = 0;
+  Share share;
+  std::vector<pid_t> blockers;  // whose end may change this
+  bool may_change_unannounced = false;
+};
+
+class Waiter {
+ public:
+  Waiter(const Node& node, const LeaseRequest& request, BoardReader reader)
+      : node_(node), request_(request), reader_(std::move(reader)) {}
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() {
+    if (ticket_) remove_record(ticket_->name);
+  }
+
+  Result<Outlook> look() {
+    Outlook outlook{TRY(reader_.read(all_))};
+    Supply supply;
+    for (const std::string& address : all_) {
+      if (!outlook.board.held.contains(address) && !gone_.contains(address)) supply.free.insert(address);
+    }
+    if (!ticket_) turn_ = first_turn(outlook.board, !supply.free.empty());
+    const std::vector<const Record*> ahead = those_ahead(outlook);
+    const auto by_count = [](const Record* ticket) { return !ticket->need.by_name; };
+    if (!supply.free.empty() &&
+        (!request_.need.by_name || std::any_of(ahead.begin(), ahead.end(), by_count))) {
+      learn_numa_nodes(supply);
+      if (request_.scope.empty() && (ahead.size() < kFront || leaves_enough(ahead, supply)))
+        learn_what_is_in_use(supply, outlook);
+    }
+    serve_in_turn(ahead, supply, outlook);
+    note_holders(outlook);
+    return outlook;
+  }
+
+  Result<Lease> wait() {
+    const int64_t deadline = request_.wait_ms ? start_ + *request_.wait_ms : INT64_MAX;
+    while (true) {
+      const Outlook outlook = TRY(look());
+      if (outlook.share.is_enough) {
+        if (ticket_ && TRY(some_have_gone(outlook.share.gpus))) continue;
+        std::optional<Lease> lease = TRY(Lease::take(outlook.share.gpus, request_, reader_));
+        if (lease) return std::move(*lease);
+        if (++races_lost_ < kFront) continue;
+      }
+      const int64_t now = monotonic_ms();
+      // A job that has just ended frees its GPUs "at once", also for someone who will not wait.
+      if (now >= deadline && (now >= deadline + kOverdueMs || !TRY(is_about_to_change(outlook))))
+        return gave_up(outlook);
+      if (now < deadline) TRY(keep_ticket());
+      if (now < deadline && now >= start_ + kQuietMs) tell(outlook);
+      sleep(outlook,
+            now < deadline ? std::min(deadline, told_place_ ? INT64_MAX : start_ + kQuietMs) - now : 1);
+    }
+  }
+
+ private:
+  Turn first_turn(const Board& board, bool any_is_free) const {
+    std::vector<Queued> queue;
+    queue.reserve(board.queue.size());
+    for (const Record* ticket : board.queue) queue.push_back({ticket->uid, ticket->turn});
+    const auto last_served = board.leases.empty() ? std::nullopt : std::optional(board.leases.back().uid);
+    return next_turn(queue, geteuid(), last_served, any_is_free, monotonic_ms());
+  }
+
+  std::vector<const Record*> those_ahead(Outlook& outlook) const {
+    std::vector<const Record*> ahead;
+    for (const Record* ticket : outlook.board.queue) {
+      if (ticket_ && ticket->name == ticket_->name) break;
+      if (turn_ < ticket->turn) break;
+      if (ahead.size() >= kFront || !is_suspended(*ticket)) ahead.push_back(ticket);
+    }
+    outlook.ahead = ahead.size();
+    return ahead;
+  }
+
+  bool leaves_enough(const std::vector<const Record*>& ahead, Supply supply) const {
+    for (const Record* ticket : ahead) take_share(ticket->need, supply);
+    return take_share(request_.need, supply).is_enough;
+  }
+
+  void learn_numa_nodes(Supply& supply) const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (!supply.free.contains(all_[i])) continue;
+      const std::string content = read_file(node_[parts_[i].gpu].sysfs + "/numa_node").value_or("");
+      if (const auto number = parse_number<int>(trim(content))) supply.numa_node[all_[i]] = *number;
+    }
+  }
+
+  void learn_what_is_in_use(Supply& supply, Outlook& outlook) const {
+    std::vector<GpuRef> free;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (supply.free.contains(all_[i])) free.push_back(parts_[i]);
+    }
+    outlook.intruders = find_computing(node_, free);
+    for (const GpuUser& user : outlook.intruders) {
+      supply.in_use.insert(node_.address_of(user.gpu));
+      outlook.blockers.push_back(user.pid);
+    }
+    // Only root leases beside a scheduler's jobs.
+    for (const Hold& hold : geteuid() == 0 ? Ledger().list().value_or({}).holds : std::vector<Hold>()) {
+      if (hold.kind != "run") supply.in_use.insert(hold.gpus.begin(), hold.gpus.end());
+    }
+    outlook.may_change_unannounced = !supply.in_use.empty();
+  }
+
+  void serve_in_turn(const std::vector<const Record*>& ahead, Supply& supply, Outlook& outlook) {
+    const int64_t now = monotonic_ms();
+    std::map<uint64_t, int64_t> due_since;
+    for (const Record* ticket : ahead) {
+      const Share share = take_share(ticket->need, supply);
+      if (share.gpus.empty()) continue;
+      outlook.blockers.push_back(ticket->pid);
+      outlook.may_change_unannounced = true;
+      if (!share.is_enough) continue;
+      const uint64_t token = ticket->name.token;
+      due_since[token] = due_since_.contains(token) ? due_since_[token] : now;
+      if (now - due_since[token] > kOverdueMs) supply.free.insert(share.gpus.begin(), share.gpus.end());
+    }
+    due_since_ = std::move(due_since);
+    outlook.share = take_share(request_.need, supply);
+  }
+
+  static void note_holders(Outlook& outlook) {
+    std::set<std::string> unexplained = outlook.board.held;
+    for (const Record& lease : outlook.board.leases) {
+      outlook.blockers.push_back(lease.keeper);
+      for (const std::string& address : lease.gpus) unexplained.erase(address);
+    }
+    if (!unexplained.empty() || outlook.share.is_enough) outlook.may_change_unannounced = true;
+  }
+
+  // A GPU that has fallen off the bus looks free, and would otherwise fail every waiter in turn.
+  Result<bool> some_have_gone(const Addresses& share) {
+    const Node now = TRY(read_inventory());
+    const auto is_gone = [&](const std::string& address) { return !now.at_address(address); };
+    const auto lost = std::find_if(share.begin(), share.end(), is_gone);
+    if (lost == share.end()) return false;
+    Supply left;
+    for (const std::string& address : all_) (is_gone(address) ? gone_ : left.free).insert(address);
+    if (!take_share(request_.need, left).is_enough) return fail("the GPU at {} no longer exists", *lost);
+    return true;
+  }
+
+  Result<bool> is_about_to_change(const Outlook& outlook) {
+    if (outlook.share.is_enough || !TRY(ending_leases(outlook.board.leases)).empty()) return true;
+    // Another launch may have a lock for a moment, and let go of it again.
+    return outlook.may_change_unannounced && ++last_looks_ < kFront / 4;
+  }
+
+  // Writes the ticket, and writes it again if someone has deleted it.
+  Result<void> keep_ticket() {
+    if (ticket_ && exists(ticket_->name.path())) return {};
+    if (!ticket_) {
+      ticket_locks_.emplace(TRY(Locks::open()));
+      // A sweep's launches arrive together, and do not see each other's tickets.
+      while (!TRY(ticket_locks_->take(turn_byte(request_.scope, geteuid(), turn_.round))))
+        turn_ = {turn_.round + 1, true, turn_.arrival};
+      const RecordName name{RecordKind::ticket, TRY(random_number())};
+      TRY(ticket_locks_->take(ticket_byte(name.token)));
+      ticket_ = Record{.name = name,
+                       .pid = getpid(),
+                       .scope = request_.scope,
+                       .command = request_.command,
+                       .since_ms = epoch_ms(),
+                       .need = request_.need,
+                       .turn = turn_};
+    }
+    TRY(write_record(*ticket_));
+    return {};
+  }
+
+  // Sleeps on the blockers themselves. What no process's end announces is looked for again, soon at first,
+  // and more rarely the further back the waiter is.
+  void sleep(const Outlook& outlook, int64_t at_most_ms) {
+    ExitWatch watch;
+    bool must_poll = outlook.may_change_unannounced;
+    for (const pid_t pid : outlook.blockers) must_poll = !watch.add(pid) || must_poll;
+    const auto place = static_cast<int64_t>(outlook.ahead + 1);
+    const int64_t deference = std::min((place - 1) * kMsPerPlace, kLongestDeferenceMs);
+    pause_ms_ = std::min({std::max(2 * pause_ms_, deference + 1), 2000 * place * place, kLongestSleepMs});
+    const int64_t start = monotonic_ms();
+    const int64_t limit =
+        std::min(at_most_ms, must_poll ? pause_ms_ : std::min(60'000 * place, kLongestSleepMs));
+    const bool woken = watch.wait(limit);
+    if (woken || !must_poll) pause_ms_ = 0;
+    if (woken) ExitWatch().wait(std::clamp<int64_t>(at_most_ms - (monotonic_ms() - start), 0, deference));
+  }
+
+  std::string wanted() const {
+    if (!request_.need.by_name) return counted(request_.need.count, "GPU");
+    return text("GPU {}", describe_addresses(node_, request_.need.pools.front()));
+  }
+
+  void tell(const Outlook& outlook) {
+    const size_t place = outlook.ahead + 1;
+    if (told_place_ == place) return;
+    Error news = fail("waiting for {}, at place {} in the queue", wanted(), place);
+    if (!told_place_) news.hints = describe_holders(node_, outlook.board, outlook.intruders);
+    if (request_.on_wait) request_.on_wait(news);
+    told_place_ = place;
+  }
+
+  Error gave_up(const Outlook& outlook) const {
+    Error error = *request_.wait_ms == 0 ? fail("cannot have {} now", wanted())
+                                         : fail("gave up waiting for {} after {}", wanted(),
+                                                duration_text((*request_.wait_ms + 999) / 1000));
+    error.hints = describe_holders(node_, outlook.board, outlook.intruders);
+    if (outlook.ahead > 0)
+      error.hints.push_back(counted(outlook.ahead, "request") + " came first in the queue");
+    return std::move(error).hint("give --wait more time, or leave it out").with_exit_status(kGpusAreBusy);
+  }
+
+  const Node& node_;
+  const LeaseRequest& request_;
+  BoardReader reader_;
+  const std::vector<GpuRef> parts_ = node_.smallest_parts(node_.whole_gpus());
+  const Addresses all_ = node_.addresses_of(parts_);
+  const int64_t start_ = monotonic_ms();
+
+  std::set<std::string> gone_;
+  Turn turn_;
+  std::optional<Locks> ticket_locks_;
+  std::optional<Record> ticket_;
+  std::map<uint64_t, int64_t> due_since_;
+  std::optional<size_t> told_place_;
+  int64_t pause_ms_ = 0;
+  size_t races_lost_ = 0;
+  size_t last_looks_ = 0;
+};
+
+}  // namespace
+
+Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request) {
+  return Waiter(node, request, TRY(BoardReader::open(request.scope))).wait();
+}
+
+Result<std::optional<Addresses>> foresee_lease(const Node& node, const LeaseRequest& request) {
+  Share share = TRY(Waiter(node, request, TRY(BoardReader::open(request.scope))).look()).share;
+  return share.is_enough ? std::optional(std::move(share.gpus)) : std::nullopt;
+}
+
+}  // namespace gpufence

@@ -1,0 +1,143 @@
+#include "launch/request.h"
+
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "launch/choice.h"
+#include "launch/leases/waiter.h"
+#include "node/discover.h"
+#include "node/gpu_ids.h"
+#include "node/nvml.h"
+
+namespace gpufence {
+namespace {
+
+// What may be had, before any lease.
+struct Claim {
+  Grant grant;                  // with a count, the GPUs to choose among
+  std::optional<size_t> count;  // as in Request
+  bool is_limited = false;      // by a job or an enclosing run
+};
+
+bool names_an_instance(const Grant& grant) {
+  return std::any_of(grant.gpus.begin(), grant.gpus.end(), [](const GpuRef& ref) { return ref.mig; });
+}
+
+// The mark outlasts an emptied environment.
+Result<std::optional<Grant>> find_limit(const Node& node, const Process& self, const Request& request) {
+  std::optional<Grant> limit = TRY(find_grant(node, self, request.job_id));
+  if (limit) return limit;
+  const std::optional<Addresses> leased = enclosing_lease();
+  if (!leased) return limit;
+  return std::optional(Grant{
+      .gpus = TRY(gpus_at(node, *leased)), .source = "the enclosing lease", .from_enclosing_run = true});
+}
+
+Result<void> require_no_scheduler(const Process& self) {
+  const std::optional<std::string> scheduler =
+      self.uid == 0 ? std::nullopt : running_scheduler(self.environment);
+  if (!scheduler) return {};
+  return fail("{} hands out this node's GPUs, and you have no job here", *scheduler)
+      .hint("outside a job only root can take them: ask for a job with GPUs, and run this inside it");
+}
+
+Result<Claim> resolve_claim(const Node& node, const Process& self, const Request& request) {
+  const std::optional<Grant> limit = TRY(find_limit(node, self, request));
+  Claim claim{.count = request.count, .is_limited = limit.has_value()};
+  if (request.gpu_ids) {
+    claim.grant = TRY(choose_gpus(node, limit, *request.gpu_ids));
+    if (claim.grant.gpus.empty()) return claim;
+  } else if (limit) {
+    claim.grant = *limit;
+  } else {
+    claim.grant = {.gpus = node.whole_gpus(), .source = "the free GPUs"};
+    claim.count = request.count.value_or(1);
+  }
+  if (limit) return claim;
+  TRY(require_no_scheduler(self));
+  if (request.intent == Intent::look && !request.gpu_ids) {
+    return fail("this process is in no job, and no GPU was named")
+        .hint("name some with --gpu-ids, or get a shell with a free one: gpufence run $SHELL");
+  }
+  return claim;
+}
+
+Result<Need> need_of(const Node& node, const Claim& claim) {
+  if (!claim.count) {
+    TRY(require_usable(node, claim.grant));
+    return need_for_named(node, claim.grant.gpus);
+  }
+  std::vector<GpuRef> usable = node.smallest_parts(claim.grant.gpus);
+  std::erase_if(usable,
+                [&](const GpuRef& ref) { return !node[ref.gpu].problem.empty() || !node.reaches(ref); });
+  const size_t count = *claim.count == kAllGpus ? std::max<size_t>(usable.size(), 1) : *claim.count;
+  if (count <= usable.size()) return need_for_any(node, usable, count);
+  if (usable.empty()) TRY(require_usable(node, claim.grant));
+  const std::string owner = claim.is_limited ? owner_of(claim.grant) : "this machine";
+  if (usable.empty()) return fail("{} has no GPU", owner).hint("--gpu-ids none runs the command without one");
+  return fail("{} can never be had: {} has {}", counted(count, "GPU"), owner, usable.size())
+      .hint("those are: " + node.describe(usable));
+}
+
+// A job's own GPUs, and those that it names among them, are its to share as it likes.
+std::optional<std::string> scope_of(const Claim& claim) {
+  const std::optional<Job>& job = claim.grant.job;
+  const std::string job_name =
+      job ? text("{} {}", job->scheduler, job->id.empty() ? job->step : job->id) : "";
+  std::string scope = claim.is_limited ? scope_for(job_name) : "";
+  if (!claim.count && (!scope.empty() || claim.grant.gpus.empty())) return std::nullopt;
+  return scope;
+}
+
+Result<Obtained> rehearse_lease(const Node& node, const Claim& claim, const LeaseRequest& request) {
+  Obtained obtained{claim.grant};
+  std::optional<Addresses> gpus = TRY(foresee_lease(node, request));
+  if (!gpus) {
+    obtained.grant.source += ", after waiting in the queue";
+    gpus = request.need.pools.front();
+    gpus->resize(request.need.count);
+  }
+  if (claim.count) obtained.grant.gpus = TRY(gpus_at(node, *gpus));
+  return obtained;
+}
+
+Result<Obtained> take_lease(Node& node, const Claim& claim, const LeaseRequest& request) {
+  constexpr int64_t kInventoryLastsMs = 1000;
+  const int64_t start = monotonic_ms();
+  Obtained obtained{claim.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
+  const Addresses gpus = claim.count ? obtained.lease->gpus() : node.addresses_of(claim.grant.gpus);
+  if (monotonic_ms() - start > kInventoryLastsMs) node = TRY(discover_node());
+  obtained.grant.gpus = TRY(gpus_at(node, gpus));
+  return obtained;
+}
+
+}  // namespace
+
+Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve) {
+  Result<Grant> grant = resolve();
+  const bool may_help = grant ? names_an_instance(*grant) : grant.error().code == kNoSuchGpu;
+  if (!may_help || !lacks_uuids(node)) return grant;
+  const Result<void> learnt = learn_uuids(node);
+  if (grant) return grant;  // without NVML an instance keeps its older name, which CUDA also takes
+  if (!learnt)
+    return grant.take_error().hint("some UUIDs are known only to NVML, but: " + learnt.error().message);
+  return resolve();
+}
+
+Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& request) {
+  Claim claim;
+  TRY(resolve_with_uuids(node, [&]() -> Result<Grant> {
+    claim = TRY(resolve_claim(node, self, request));
+    return claim.grant;
+  }));
+  const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(claim);
+  if (!scope) return Obtained{std::move(claim.grant)};
+
+  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope, request.command, request.wait_ms,
+                            request.on_wait};
+  Obtained obtained = TRY(request.intent == Intent::launch ? take_lease(node, claim, wanted)
+                                                           : rehearse_lease(node, claim, wanted));
+  TRY(resolve_with_uuids(node, [&] { return obtained.grant; }));
+  return obtained;
+}
+
+}  // namespace gpufence

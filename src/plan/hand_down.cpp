@@ -1,0 +1,34 @@
+#include "plan/hand_down.h"
+
+#include "base/text.h"
+#include "node/gpu_ids.h"
+
+namespace gpufence {
+
+VariableChange scope_variable(const Node& node, const Grant& grant) {
+  const Job job = grant.job.value_or(Job{});
+  return {
+      kScopeVariable,
+      join({host_name(), job.scheduler, job.id, job.step, join(node.addresses_of(grant.gpus), ",")}, "|")};
+}
+
+Result<std::optional<Grant>> read_scope(const Node& node, const Environment& environment,
+                                        const std::optional<Job>& enclosing) {
+  const std::string value = environment.get(kScopeVariable).value_or("");
+  const auto fields = split(value, '|');
+  if (fields.size() != 5 || fields[0] != host_name()) return std::optional<Grant>();
+  const Job job{std::string(fields[1]), std::string(fields[2]), std::string(fields[3])};
+  if (enclosing && *enclosing != job) return std::optional<Grant>();
+
+  Grant grant{.source = "the enclosing fence", .from_enclosing_run = true};
+  if (!job.scheduler.empty()) grant.job = job;
+  if (!fields[4].empty()) {
+    const auto addresses = split(fields[4], ',');
+    Result<std::vector<GpuRef>> gpus = gpus_at(node, {addresses.begin(), addresses.end()});
+    if (!gpus) return gpus.take_error().context(grant.source);
+    grant.gpus = gpus.take();
+  }
+  return std::optional(std::move(grant));
+}
+
+}  // namespace gpufence

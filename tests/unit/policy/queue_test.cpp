@@ -1,0 +1,121 @@
+#include "policy/queue.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "launch/leases/locks.h"
+#include "launch/leases/records.h"
+#include "support/random_nodes.h"
+#include "support/tree.h"
+
+namespace gpufence::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+// GPUs "0" to "7", four on each NUMA node.
+Addresses eight() {
+  return {"0", "1", "2", "3", "4", "5", "6", "7"};
+}
+
+Supply supply_of(const Addresses& free) {
+  Supply supply{{free.begin(), free.end()}};
+  for (const std::string& gpu : eight()) supply.numa_node[gpu] = gpu < "4" ? 0 : 1;
+  return supply;
+}
+
+Share share_for(size_t count, Supply supply) {
+  return take_share({count, {eight()}}, supply);
+}
+
+TEST(Queue, TakesTheNumaNodeThatFitsMostTightly) {
+  EXPECT_THAT(share_for(2, supply_of({"0", "1", "2", "5", "7"})).gpus, ElementsAre("5", "7"));
+  EXPECT_THAT(share_for(3, supply_of({"0", "1", "2", "5", "7"})).gpus, ElementsAre("0", "1", "2"));
+  EXPECT_THAT(share_for(4, supply_of({"0", "1", "4", "5", "7"})).gpus, ElementsAre("0", "4", "5", "7"));
+}
+
+TEST(Queue, SetsGpusAsideOnlyForARequestThatLeasesEndingCouldMeet) {
+  Supply supply = supply_of({"0", "1"});
+  EXPECT_THAT(share_for(8, supply).gpus, ElementsAre("0", "1"));
+  EXPECT_FALSE(share_for(8, supply).is_enough);
+  supply.in_use = {"0"};
+  EXPECT_THAT(share_for(8, supply).gpus, ElementsAre());
+  EXPECT_TRUE(take_share({1, {{"0"}}, true}, supply).is_enough);
+}
+
+TEST(Queue, KeepsARequestToOneKindOfGpuWhereItCan) {
+  Node node;
+  for (const Runtime runtime : {Runtime::level_zero, Runtime::rocm, Runtime::cuda, Runtime::rocm})
+    node.gpus.push_back({.runtime = runtime, .address = std::to_string(node.gpus.size())});
+  EXPECT_THAT(need_for_any(node, node.whole_gpus(), 1).pools, ElementsAre(ElementsAre("2")));
+  EXPECT_THAT(need_for_any(node, node.whole_gpus(), 2).pools, ElementsAre(ElementsAre("1", "3")));
+  EXPECT_THAT(need_for_any(node, node.whole_gpus(), 3).pools, ElementsAre(ElementsAre("0", "1", "2", "3")));
+}
+
+TEST(Queue, NeverGivesOutAGpuTwiceOrOneThatIsNotFree) {
+  check_property([] {
+    Addresses free = eight();
+    std::erase_if(free, [](const std::string&) { return below(2) == 0; });
+    Supply supply = supply_of(free);
+    for (int request = 0; request < 6; ++request) {
+      const size_t count = 1 + below(4);
+      const Share share = take_share({count, {eight()}}, supply);
+      RC_ASSERT(share.is_enough == (free.size() >= count));
+      RC_ASSERT(share.gpus.size() == std::min(count, free.size()));
+      for (const std::string& gpu : share.gpus) RC_ASSERT(std::erase(free, gpu) == 1U);
+    }
+  });
+}
+
+// One GPU. Users join at random, and each time that it comes free the head of the queue is served.
+TEST(Queue, ServesEveryWaitingUserBeforeAnyOtherIsServedThreeTimes) {
+  check_property([] {
+    constexpr uid_t kUsers = 4;
+    std::vector<Queued> queue;
+    std::optional<uid_t> last_served;
+    std::map<std::pair<uid_t, uid_t>, int> served_meanwhile;  // by who waits, and who was served
+    for (int64_t now = 0; now < 300; ++now) {
+      if (queue.empty() || below(2) == 0) {
+        const uid_t uid = below(kUsers);
+        queue.push_back({uid, next_turn(queue, uid, last_served, false, now)});
+        std::stable_sort(queue.begin(), queue.end(),
+                         [](const auto& a, const auto& b) { return a.turn < b.turn; });
+        continue;
+      }
+      last_served = queue.front().uid;
+      queue.erase(queue.begin());
+      for (uid_t other = 0; other < kUsers; ++other) {
+        served_meanwhile[{*last_served, other}] = 0;
+        const auto is_theirs = [&](const Queued& q) { return q.uid == other; };
+        if (other != last_served && std::any_of(queue.begin(), queue.end(), is_theirs))
+          RC_ASSERT((++served_meanwhile[{other, *last_served}]) < 3);
+      }
+    }
+  });
+}
+
+// Records outlive an upgrade, so these texts must always read.
+TEST(LeaseRecords, ReadsTheFirstFormat) {
+  const Record lease = must(decode_record(
+      {RecordKind::lease, 1}, R"({"schema":1,"pid":41,"scope":"slurm 7","command":"python train.py",)"
+                              R"("since_ms":5000,"gpus":["0000:07:00.0/1/0"],"keeper":43})"
+                              "\ncgroup2\n"));
+  EXPECT_EQ(std::tuple(lease.pid, lease.scope, lease.command, lease.since_ms, lease.keeper, lease.fence),
+            std::tuple(41, "slurm 7", "python train.py", 5000, 43, "cgroup2"));
+  EXPECT_THAT(lease.gpus, ElementsAre("0000:07:00.0/1/0"));
+
+  const std::string stored = R"({"schema":1,"pid":41,"scope":"","command":"true","since_ms":5000,"count":2,)"
+                             R"("pools":[["a","b"]],"by_name":true,"round":3,"repeat":true,"arrival":9})"
+                             "\n";
+  EXPECT_EQ(encode_record(must(decode_record({RecordKind::ticket, 1}, stored))), stored);
+}
+
+TEST(LeaseLocks, StayWhereTheFirstReleasePutThem) {
+  EXPECT_EQ(gpu_byte("", "0000:07:00.0"), LockByte{0x539302275054ba9});
+  EXPECT_EQ(lease_byte(1), LockByte{0x1aeb05c101238717});
+  EXPECT_EQ(ticket_byte(1), LockByte{0x19013af1cec792aa});
+}
+
+}  // namespace
+}  // namespace gpufence::testing
