@@ -205,6 +205,7 @@ Words with_fence(const Situation& situation, const Installation& installation, c
 }
 
 Result<Tolerance> examine(Invocation& invocation, const Host& host) {
+  TRY(require_mounts(host));
   // That joins a running container, which has the GPUs that it was started with.
   const size_t image = invocation.rest.front() == "--" && invocation.rest.size() > 1 ? 1 : 0;
   if (invocation.rest[image].starts_with("instance://")) invocation.starts = false;

@@ -13,7 +13,8 @@ constexpr Syntax kSyntax{
     "batch",
 };
 
-Result<Tolerance> examine(Invocation& /*invocation*/, const Host& /*host*/) {
+Result<Tolerance> examine(Invocation& /*invocation*/, const Host& host) {
+  TRY(require_mounts(host));
   return Tolerance::any_fence;
 }
 

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "node/landlock_notice.h"
 
 namespace gpufence::container {
 namespace {
@@ -62,7 +63,8 @@ Host this_host() {
           look_at,
           [](const std::string& path) { return read_file(path).value_or(""); },
           paths_in,
-          [](const Words& command) { return output_of(command, kAnswerLimitMs).value_or(""); }};
+          [](const Words& command) { return output_of(command, kAnswerLimitMs).value_or(""); },
+          is_in_landlock_fence()};
 }
 
 }  // namespace gpufence::container

@@ -32,6 +32,8 @@ struct Host {
   // What a program prints; empty where it fails.
   std::function<std::string(const Words& command)> ask;
 
+  bool is_in_landlock_fence = false;
+
   bool is_root() const { return uid == 0; }
   bool has(const std::string& path) const { return look(path).has_value(); }
   // The real path of a program that is named as a shell would take it.

@@ -77,7 +77,9 @@ Result<Tolerance> examine_podman(Invocation& invocation, const Host& host) {
   const std::string url = invocation.value("url", host.environment.get("CONTAINER_HOST").value_or(""));
   const std::string connection = host.environment.get("CONTAINER_CONNECTION").value_or(url);
   const Tolerance tolerance = TRY(examine_for_engine(invocation, invocation.value("connection", connection)));
-  if (host.is_root() || is_remote_podman(invocation, host)) return tolerance;
+  if (is_remote_podman(invocation, host)) return tolerance;
+  TRY(require_mounts(host));
+  if (host.is_root()) return tolerance;
   if (host.environment.get("GPUFENCE_FENCE") == "namespace") {
     return fail("rootless Podman cannot work inside the namespace fence")
         .hint("start 'gpufence container' in place of the enclosing 'gpufence run', not inside it");

@@ -57,6 +57,14 @@ Result<Start> rewrite(const ContainerRuntime& runtime, const Situation& situatio
   return start;
 }
 
+Result<void> require_mounts(const Host& host) {
+  if (!host.is_in_landlock_fence) return {};
+  return fail("no container can start inside the landlock fence, which forbids mounts")
+      .hint(
+          "start 'gpufence container' in place of the enclosing 'gpufence run', or give that '--fence "
+          "namespace'");
+}
+
 Words device_paths(const Node& node, const std::vector<GpuRef>& gpus, const Host& host) {
   Words paths;
   const auto add = [&](const std::string& path) {

@@ -66,6 +66,8 @@ const ContainerRuntime& docker_runtime();
 const ContainerRuntime& enroot_runtime();
 const ContainerRuntime& podman_runtime();
 
+// Fails where a runtime that is no daemon's client could not mount its container.
+Result<void> require_mounts(const Host& host);
 // The device nodes that `gpus` need, those that a vendor's GPUs share among them, as far as they exist.
 Words device_paths(const Node& node, const std::vector<GpuRef>& gpus, const Host& host);
 std::vector<GpuRef> gpus_with(Runtime library, const Node& node, std::vector<GpuRef> gpus);

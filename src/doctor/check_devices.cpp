@@ -47,6 +47,9 @@ Diagnosis explain_blocked(const Case& seen, const std::string& message, const st
         {Actor::administrator,
          text("allow {} in the job's device cgroup; this checks the scheduler's settings", path),
          "gpufence lint"}};
+  } else if (verdict == Verdict::denied_by_landlock) {
+    found.cause = "the landlock fence of an enclosing 'gpufence run' denies it, and a fence only narrows";
+    found.remedies = {{Actor::user, "start the command outside that run", kRun}};
   } else if (verdict == Verdict::denied_by_mode) {
     found.cause = "its owner and mode keep this user out";
     found.remedies = {{Actor::administrator, "add the user to the node's group, or open it to all",
@@ -223,7 +226,8 @@ Outcome fence_escapable(const Case& seen) {
           "follows it",
           "gpufence run --fence namespace -- COMMAND"}}};
   }
-  const bool is_fenced = by_cgroup || seen.variable("GPUFENCE_FENCE") == "namespace";
+  const bool is_fenced = by_cgroup || seen.variable("GPUFENCE_FENCE") == "namespace" ||
+                         seen.variable("GPUFENCE_FENCE") == "landlock";
   if (!is_fenced || seen.user_manager.empty()) return {};
   return Diagnosis{Severity::note,
                    "the process can have commands started outside its fence",

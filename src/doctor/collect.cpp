@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "doctor/libraries.h"
 #include "doctor/target.h"
+#include "node/landlock_notice.h"
 #include "node/masks.h"
 
 namespace gpufence::doctor {
@@ -46,11 +47,11 @@ Verdict verdict_inside(const Root& root, const std::string& path, const std::opt
   return verdict_on(root.prefix() + root.resolve(path).value_or(path));
 }
 
-void collect_verdicts(const Root& root, bool in_its_cgroups, Facts& facts) {
+void collect_verdicts(const Root& root, bool is_in_its_fence, Facts& facts) {
   const auto ask = [&](const std::string& path, const std::optional<DeviceNumber>& number) {
     const Verdict verdict = verdict_inside(root, path, number);
     const bool is_its_own =
-        in_its_cgroups || verdict == Verdict::absent || verdict == Verdict::denied_by_mode;
+        is_in_its_fence || verdict == Verdict::absent || verdict == Verdict::denied_by_mode;
     return facts.verdicts[path] = is_its_own ? verdict : Verdict::unknown;
   };
   for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl}) ask(path, std::nullopt);
@@ -113,11 +114,11 @@ bool uses_mps(const Root& root, const Facts& facts) {
   return status && S_ISSOCK(status->st_mode);
 }
 
-// The helper's setuid bit does nothing in a container or a namespace fence.
+// The helper's setuid bit does nothing in a container, or in a namespace or landlock fence.
 bool can_make_nodes(const Root& root, const Facts& facts) {
   const auto helper = root.status("/usr/bin/nvidia-modprobe");
   return helper && helper->st_uid == 0 && (helper->st_mode & S_ISUID) != 0 && facts.container.empty() &&
-         facts.variable("GPUFENCE_FENCE") != "namespace";
+         facts.variable("GPUFENCE_FENCE") != "namespace" && facts.variable("GPUFENCE_FENCE") != "landlock";
 }
 
 }  // namespace
@@ -138,10 +139,13 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
   facts.container = container_of(root);
   facts.uses_mps = uses_mps(root, facts);
   facts.can_make_nodes = can_make_nodes(root, facts);
-  collect_verdicts(root, static_cast<bool>(joined), facts);
+  const bool has_own_landlock =
+      facts.variable("GPUFENCE_FENCE") == "landlock" && may_have_own_landlock_fence(pid);
+  collect_verdicts(root, joined && !has_own_landlock, facts);
   if (!facts.knows_reach) {
     facts.unchecked.push_back("which GPUs it can open: " +
-                              (joined ? "the kernel gave no clear answer"
+                              (has_own_landlock ? "it is in a landlock fence, so run doctor inside that"
+                               : joined         ? "the kernel gave no clear answer"
                                : getuid() == 0
                                    ? joined.error().message
                                    : "it is in another cgroup, so run doctor inside its job, or as root"));

@@ -15,8 +15,8 @@ namespace {
 using Refs = std::vector<GpuRef>;
 using Rows = std::vector<std::vector<std::string>>;
 
-constexpr std::array<std::string_view, 5> kVerdictNames{"open", "denied by a cgroup", "denied by its mode",
-                                                        "absent", "unknown"};
+constexpr std::array<std::string_view, 6> kVerdictNames{
+    "open", "denied by a cgroup", "denied by Landlock", "denied by its mode", "absent", "unknown"};
 
 std::string_view actor_name(Actor actor) {
   return actor == Actor::user ? "user" : "administrator";

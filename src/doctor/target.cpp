@@ -47,7 +47,8 @@ Result<Target> Target::open(pid_t pid) {
   Result<Process> process = read_process(pid);
   if (!process && (process.error().code == EACCES || process.error().code == EPERM)) {
     return fail(
-        "only root, or an owner that is outside any container or namespace fence, may look at process {}",
+        "only root, or an owner that is outside any container, namespace fence or landlock fence, may look "
+        "at process {}",
         pid);
   }
   Process found = TRY(std::move(process));

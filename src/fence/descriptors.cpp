@@ -5,7 +5,7 @@
 
 #include "base/descriptors.h"
 #include "base/files.h"
-#include "fence/private_dev.h"
+#include "fence/dev_survey.h"
 
 namespace gpufence {
 namespace {

@@ -1,13 +1,13 @@
 #include "fence/fence.h"
 
-#include <array>
-
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/cgroup.h"
 #include "fence/descriptors.h"
+#include "fence/landlock.h"
 #include "fence/private_dev.h"
 #include "fence/service_client.h"
+#include "fence/user_namespace.h"
 #include "fence/verify.h"
 #include "node/discover.h"
 
@@ -41,53 +41,91 @@ Result<FenceKind> foresee_cgroup(const Plan& /*plan*/, const Process& self) {
   return likely_cgroup_fence(self.cgroups);
 }
 
-Result<FenceKind> by_private_dev(const Plan& plan, const Process& self) {
-  Result<bool> entered = enter_private_dev(plan);
-  if (!entered) return as_reasons("namespace", entered.take_error());
-  return *entered ? FenceKind::private_dev : inherited_fence(plan, self);
-}
+using Step = Result<FenceKind> (*)(const Plan&, const Process&);
 
-// A namespace leaves no trace, so a child can simply try.
-Result<FenceKind> foresee_private_dev(const Plan& plan, const Process& self) {
+// A namespace or a ruleset leaves no trace, so a child can simply try.
+Result<FenceKind> try_in_child(std::string_view mechanism, Step step, const Plan& plan, const Process& self) {
   constexpr int kTimeLimitMs = 60'000;
   const auto attempt = [&]() -> Result<std::string> {
-    const Result<FenceKind> fence = by_private_dev(plan, self);
+    const Result<FenceKind> fence = step(plan, self);
     return fence ? std::string(name_of(*fence)) : join(fence.error().hints, "\n");
   };
   Result<std::string> answer = ask_child(attempt, kTimeLimitMs);
-  if (!answer) return as_reasons("namespace", answer.take_error());
+  if (!answer) return as_reasons(mechanism, answer.take_error());
   if (const auto fence = fence_named(*answer)) return *fence;
   const auto reasons = lines(*answer);
   return Error{"", {reasons.begin(), reasons.end()}};
 }
 
-using Step = Result<FenceKind> (*)(const Plan&, const Process&);
+// Sets one of the fences that go by files, unless /dev has nothing left to close.
+Result<FenceKind> fence_files(FenceKind kind, const Plan& plan, const Process& self) {
+  Result<DevSurvey> dev = survey_dev(plan);
+  if (!dev) return as_reasons(name_of(kind), dev.take_error());
+  if (!dev->needs_fence) return inherited_fence(plan, self);
+  Result<void> entered =
+      kind == FenceKind::landlock ? enter_landlock(plan, *dev) : enter_private_dev(dev.take());
+  if (!entered) return as_reasons(name_of(kind), entered.take_error());
+  return kind;
+}
 
-// The strongest first. Only the last may leave the process half changed when it fails.
+Result<FenceKind> set_private_dev(const Plan& plan, const Process& self) {
+  return fence_files(FenceKind::private_dev, plan, self);
+}
+
+Result<FenceKind> set_landlock(const Plan& plan, const Process& self) {
+  return fence_files(FenceKind::landlock, plan, self);
+}
+
+Result<FenceKind> foresee_private_dev(const Plan& plan, const Process& self) {
+  return try_in_child("namespace", set_private_dev, plan, self);
+}
+
+Result<FenceKind> foresee_landlock(const Plan& plan, const Process& self) {
+  return try_in_child("landlock", set_landlock, plan, self);
+}
+
+Result<FenceKind> by_private_dev(const Plan& plan, const Process& self) {
+  if (namespace_may_be_a_dead_end()) TRY(foresee_private_dev(plan, self));
+  return set_private_dev(plan, self);
+}
+
+// One that leaves the process half changed fails with the code ENOTRECOVERABLE.
 struct Mechanism {
-  FenceChoice choice;
   Step enter;
   Step foresee;
 };
-constexpr std::array kMechanisms{
-    Mechanism{FenceChoice::cgroup, by_cgroup, foresee_cgroup},
-    Mechanism{FenceChoice::private_dev, by_private_dev, foresee_private_dev},
-};
+constexpr Mechanism kCgroup{by_cgroup, foresee_cgroup};
+constexpr Mechanism kPrivateDev{by_private_dev, foresee_private_dev};
+constexpr Mechanism kLandlock{set_landlock, foresee_landlock};
+
+std::vector<Mechanism> mechanisms_of(FenceChoice choice) {
+  if (choice == FenceChoice::cgroup) return {kCgroup};
+  if (choice == FenceChoice::private_dev) return {kPrivateDev};
+  if (choice == FenceChoice::landlock) return {kLandlock};
+  if (choice == FenceChoice::with_mounts) return {kCgroup, kPrivateDev};
+  if (choice == FenceChoice::with_groups) return {kCgroup, kLandlock, kPrivateDev};
+  return {kCgroup, kPrivateDev, kLandlock};
+}
 
 Result<FenceKind> first_that_works(Step Mechanism::*step, const Plan& plan, FenceChoice choice,
                                    const Process& self) {
-  Error error = fail("{} can be set here, so the command was not started",
-                     choice == FenceChoice::automatic ? "no fence"
-                     : choice == FenceChoice::cgroup  ? "no cgroup fence"
-                                                      : "no namespace fence");
-  for (const Mechanism& mechanism : kMechanisms) {
-    if (choice != FenceChoice::automatic && choice != mechanism.choice) continue;
+  const std::vector<Mechanism> mechanisms = mechanisms_of(choice);
+  Error error = fail("no {}fence can be set here, so the command was not started",
+                     choice == FenceChoice::cgroup        ? "cgroup "
+                     : choice == FenceChoice::private_dev ? "namespace "
+                     : choice == FenceChoice::landlock    ? "landlock "
+                                                          : "");
+  for (const Mechanism& mechanism : mechanisms) {
     Result<FenceKind> fence = (mechanism.*step)(plan, self);
     if (fence) return fence;
     error.hints.insert(error.hints.end(), fence.error().hints.begin(), fence.error().hints.end());
+    if (fence.error().code != ENOTRECOVERABLE) continue;
+    if (choice == FenceChoice::automatic) error.hints.emplace_back("--fence landlock may still work");
+    break;
   }
-  if (choice != FenceChoice::automatic)
-    error.hints.emplace_back("leave out --fence to take the strongest that works");
+  if (choice == FenceChoice::with_mounts)
+    error.hints.emplace_back("landlock: it forbids mounts, which a container runtime needs");
+  if (mechanisms.size() == 1) error.hints.emplace_back("leave out --fence to take the strongest that works");
   return std::move(error)
       .hint("with the service ('gpufence setup service'), an administrator gives every user the cgroup fence")
       .hint("--fence env sets only the variables, which EGL, Vulkan and nvidia-smi ignore");
@@ -117,6 +155,7 @@ FenceKind inherited_fence(const Plan& plan, const Process& self) {
                        [&](const DeviceNode& device) { return verdict_on(device.path) == verdict; });
   };
   if (any_is(Verdict::denied_by_cgroup)) return self.cgroups.v1 ? FenceKind::cgroup1 : FenceKind::cgroup2;
+  if (any_is(Verdict::denied_by_landlock)) return FenceKind::landlock;
   return any_is(Verdict::absent) ? FenceKind::private_dev : FenceKind::env;
 }
 

@@ -7,8 +7,15 @@
 
 namespace gpufence {
 
-// `env` is only ever chosen by name.
-enum class FenceChoice { automatic, cgroup, private_dev, env };
+enum class FenceChoice {
+  automatic,    // the first that works of cgroup, private_dev and landlock
+  with_groups,  // the same, with landlock before private_dev
+  with_mounts,  // the same, without landlock
+  cgroup,
+  private_dev,
+  landlock,
+  env,  // only ever chosen by name
+};
 
 // For a caller that is about to exec. On success the fence has been confirmed, and no descriptor of a closed
 // device will survive the exec. Where no mechanism works, the error gives the cause for each.

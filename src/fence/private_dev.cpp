@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include <array>
 #include <climits>
@@ -12,69 +11,11 @@
 #include "base/text.h"
 #include "fence/ssh_config.h"
 #include "fence/user_namespace.h"
-#include "node/discover.h"
-#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
 
-constexpr std::array<std::string_view, 4> kRebuiltFolders{"/dev", "/dev/dri", "/dev/dri/by-path",
-                                                          "/dev/nvidia-caps"};
 constexpr unsigned long kDevFlags = MS_NOSUID | MS_NODEV;
-
-struct Entry {
-  std::string path;  // starts with /dev/
-  unsigned char type;
-  bool is_rebuilt = false;  // a folder that is made anew, and not bound whole
-};
-
-struct Contents {
-  std::vector<Entry> kept;  // a folder before what is in it
-  size_t left_out = 0;
-  bool has_open_gpu = false;
-};
-
-// Apptainer cannot bind a folder that has mounts in it, so this one stays whole where it can. A capability
-// that appears in it later is of no use without its GPU's node, and only a MIG instance shares that with
-// others.
-bool may_stay_whole(const std::string& folder, const Plan& plan) {
-  return folder == "/dev/nvidia-caps" &&
-         std::none_of(plan.needed_nodes.begin(), plan.needed_nodes.end(),
-                      [&](const DeviceNode& device) { return device.path.starts_with(folder); });
-}
-
-// Goes by device number, so a GPU under another name is left out too.
-Result<void> survey(const std::string& folder, const Plan& plan, Contents& contents) {
-  const std::vector<DirectoryEntry> entries = TRY(list_directory(folder));
-  for (const DirectoryEntry& entry : entries) {
-    std::string path = text("{}/{}", folder, entry.name);
-    // Inside a fence or a container, a device is a mount on top of a plain file.
-    if (entry.type == DT_CHR || entry.type == DT_REG) {
-      struct stat status {};
-      if (lstat(path.c_str(), &status) != 0) {
-        if (errno == ENOENT) continue;
-        return fail_errno("cannot examine {}", path);
-      }
-      if (S_ISCHR(status.st_mode) && plan.closes({major(status.st_rdev), minor(status.st_rdev)})) {
-        if (!contents.has_open_gpu) {
-          const Verdict verdict = verdict_on(path);
-          contents.has_open_gpu = verdict == Verdict::open || verdict == Verdict::unknown;
-        }
-        ++contents.left_out;
-        continue;
-      }
-    }
-    contents.kept.push_back({path, entry.type, entry.type == DT_DIR && is_rebuilt_folder(path)});
-    if (!contents.kept.back().is_rebuilt) continue;
-    const auto [kept, left_out] = std::pair(contents.kept.size(), contents.left_out);
-    TRY(survey(path, plan, contents));
-    if (contents.left_out == left_out && may_stay_whole(path, plan)) {
-      contents.kept.resize(kept);
-      contents.kept.back().is_rebuilt = false;
-    }
-  }
-  return {};
-}
 
 Result<void> bind_over(const std::string& source, const std::string& target, bool is_folder) {
   if ((is_folder ? mkdir(target.c_str(), 0755) : mknod(target.c_str(), S_IFREG | 0644, 0)) != 0 &&
@@ -91,7 +32,7 @@ class Builder {
  public:
   explicit Builder(const Fd& real_dev) : real_dev_(text("/proc/self/fd/{}", real_dev.get())) {}
 
-  Result<void> copy(const Entry& entry) const {
+  Result<void> copy(const DevEntry& entry) const {
     if (entry.is_rebuilt) {
       if (mkdir(entry.path.c_str(), 0755) != 0) return fail_errno("cannot make {}", entry.path);
       return {};
@@ -163,7 +104,7 @@ Result<void> leave_real_dev() {
   return {};
 }
 
-Result<void> build(Contents contents, bool in_user_namespace) {
+Result<void> build(DevSurvey contents, bool in_user_namespace) {
   const std::optional<std::string> terminal = inherited_terminal();
   const Fd real_dev = TRY(open_file("/dev", O_PATH | O_DIRECTORY));
   if (mount("gpufence", "/dev", "tmpfs", kDevFlags, "mode=0755,size=4m") != 0)
@@ -171,8 +112,8 @@ Result<void> build(Contents contents, bool in_user_namespace) {
   const Builder builder(real_dev);
   // Links come last, so that those to a closed device can be told.
   std::stable_partition(contents.kept.begin(), contents.kept.end(),
-                        [](const Entry& e) { return e.type != DT_LNK; });
-  for (const Entry& entry : contents.kept) {
+                        [](const DevEntry& e) { return e.type != DT_LNK; });
+  for (const DevEntry& entry : contents.kept) {
     if (entry.path != "/dev/ptmx") TRY(builder.copy(entry));
   }
   TRY(builder.provide_terminals(terminal));
@@ -186,22 +127,13 @@ Result<void> build(Contents contents, bool in_user_namespace) {
 
 }  // namespace
 
-bool is_rebuilt_folder(std::string_view path) {
-  return contains(kRebuiltFolders, path);
-}
-
-Result<bool> enter_private_dev(const Plan& plan) {
-  Contents contents;
-  TRY(survey("/dev", plan, contents));
-  // A driver that loads later makes its nodes in the real /dev.
-  const bool knows_no_gpu = plan.closed_nodes.empty() && plan.granted.empty();
-  if (!contents.has_open_gpu && !(knows_no_gpu && has_driverless_gpu())) return false;
+Result<void> enter_private_dev(DevSurvey contents) {
   const bool in_user_namespace = TRY(enter_mount_namespace());
   const mode_t mask = umask(022);
   Result<void> built = build(std::move(contents), in_user_namespace);
   umask(mask);
-  TRY(std::move(built));
-  return true;
+  if (!built) return built.take_error().with_code(ENOTRECOVERABLE);
+  return {};
 }
 
 }  // namespace gpufence

@@ -3,15 +3,12 @@
 #pragma once
 
 #include "base/result.h"
-#include "plan/plan.h"
+#include "fence/dev_survey.h"
 
 namespace gpufence {
 
-// For a single-threaded caller. False, with nothing changed, where /dev has no closed device that the caller
-// can open. After a failure the caller's /dev may be half built, so it must not go on.
-Result<bool> enter_private_dev(const Plan& plan);
-
-// Whether a private /dev is built anew for this folder, rather than sharing the real one.
-bool is_rebuilt_folder(std::string_view path);
+// For a single-threaded caller. After a failure with the code ENOTRECOVERABLE, the caller's /dev may be half
+// built, so it must not go on.
+Result<void> enter_private_dev(DevSurvey contents);
 
 }  // namespace gpufence

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "node/landlock_notice.h"
 
 namespace gpufence {
 namespace {
@@ -31,9 +32,13 @@ constexpr std::array kRestrictions{
                 "set kernel.unprivileged_userns_clone=1"},
 };
 
+bool applies(const Restriction& restriction) {
+  return trim(read_file(restriction.file).value_or("")) == restriction.forbidding_value;
+}
+
 Error explained(Error error) {
   for (const Restriction& restriction : kRestrictions) {
-    if (trim(read_file(restriction.file).value_or("")) == restriction.forbidding_value) {
+    if (applies(restriction)) {
       return fail("{}", restriction.cause).hint(text("an administrator can {}", restriction.cure));
     }
   }
@@ -49,10 +54,7 @@ Result<void> stop_mounts_spreading() {
   return fail_errno("cannot make /dev private");
 }
 
-Result<void> enter_user_namespace() {
-  const uid_t uid = geteuid();
-  const gid_t gid = getegid();
-  if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return fail_errno("cannot make a user namespace");
+Result<void> keep_ids(uid_t uid, gid_t gid) {
   TRY(write_existing("/proc/self/setgroups", "deny"));
   TRY(write_existing("/proc/self/gid_map", text("{0} {0} 1", gid)));
   TRY(write_existing("/proc/self/uid_map", text("{0} {0} 1", uid)));
@@ -62,12 +64,21 @@ Result<void> enter_user_namespace() {
 }  // namespace
 
 Result<bool> enter_mount_namespace() {
-  if (geteuid() == 0 && unshare(CLONE_NEWNS) == 0) {
-    TRY(stop_mounts_spreading());
+  if (is_in_landlock_fence()) return fail("the enclosing landlock fence forbids mounts");
+  const uid_t uid = geteuid();
+  const gid_t gid = getegid();
+  if (uid == 0 && unshare(CLONE_NEWNS) == 0) {
+    if (auto stopped = stop_mounts_spreading(); !stopped)
+      return stopped.take_error().with_code(ENOTRECOVERABLE);
     return false;
   }
-  if (auto entered = enter_user_namespace(); !entered) return explained(entered.take_error());
+  if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return explained(fail_errno("cannot make a user namespace"));
+  if (auto kept = keep_ids(uid, gid); !kept) return explained(kept.take_error()).with_code(ENOTRECOVERABLE);
   return true;
+}
+
+bool namespace_may_be_a_dead_end() {
+  return applies(kRestrictions.front());
 }
 
 }  // namespace gpufence

@@ -7,7 +7,10 @@ namespace gpufence {
 
 // Enters a new mount namespace, from which no mount under /dev spreads outside. Without root that takes a
 // user namespace too, in which the caller keeps its uid and gid; the result says whether one was made.
-// The error names what forbids it.
+// The error names what forbids it, and has the code ENOTRECOVERABLE if the caller is left in a namespace.
 Result<bool> enter_mount_namespace();
+
+// AppArmor lets a process enter a user namespace, and then refuses it everything there. There is no way back.
+bool namespace_may_be_a_dead_end();
 
 }  // namespace gpufence

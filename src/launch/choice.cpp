@@ -22,6 +22,8 @@ std::string why_blocked(const Node& node, const GpuRef& ref) {
     const Verdict verdict = verdict_on(device.path);
     if (verdict == Verdict::denied_by_cgroup)
       return text("a device cgroup denies {}, and a fence only narrows", device.path);
+    if (verdict == Verdict::denied_by_landlock)
+      return text("a landlock fence denies {}, and a fence only narrows", device.path);
     if (verdict == Verdict::denied_by_mode)
       return text("its owner and mode keep this user from {}", device.path);
     if (verdict == Verdict::absent)

@@ -9,8 +9,9 @@ namespace gpufence {
 void mark_reachable(Node& node, const std::string& root = "");
 
 // Whether the calling process could open the node for reading or for writing, asked of access(2), which
-// gives the device cgroup's verdict without involving the driver.
-enum class Verdict { open, denied_by_cgroup, denied_by_mode, absent, unknown };
+// gives the device cgroup's verdict without involving the driver. A node that a landlock fence claims to
+// close is really tried, which Landlock refuses before the driver hears of it.
+enum class Verdict { open, denied_by_cgroup, denied_by_landlock, denied_by_mode, absent, unknown };
 Verdict verdict_on(const std::string& path);
 
 }  // namespace gpufence

@@ -57,6 +57,8 @@ Result<Answer> ask(const Library& library, bool keep_masks) {
 }
 
 bool is_asked(const Results& results, size_t library, FenceChoice choice) {
+  // ROCm stops at the first GPU that Landlock refuses it.
+  if (choice == FenceChoice::landlock && kLibraries[library].runtime == Runtime::rocm) return false;
   return results.untestable[library].empty() &&
          (choice != FenceChoice::env || kLibraries[library].obeys_masks);
 }
@@ -178,7 +180,8 @@ Result<Results> run_trials() {
     results.unfenced[i] = answer ? answer.take() : Answer{.complaint = answer.error().message};
     results.untestable[i] = why_untestable(results.node, results.unfenced[i]);
   }
-  for (const FenceChoice choice : {FenceChoice::cgroup, FenceChoice::private_dev, FenceChoice::env})
+  for (const FenceChoice choice :
+       {FenceChoice::cgroup, FenceChoice::private_dev, FenceChoice::landlock, FenceChoice::env})
     try_fence(results, self, choice);
   return results;
 }

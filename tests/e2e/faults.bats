@@ -30,9 +30,11 @@ in_the_service() { start_service && sweep service 7; }
 @test "cgroup2: each system call of a launch in a job fails in turn" { under cgroup2 in_a_job; }
 @test "cgroup1: each system call of a launch in a job fails in turn" { under cgroup1 in_a_job; }
 @test "namespace: each system call of a launch in a job fails in turn" { under namespace in_a_job; }
+@test "landlock: each system call of a launch in a job fails in turn" { under landlock in_a_job; }
 @test "cgroup2: each system call of a launch with a lease fails in turn" { under cgroup2 with_a_lease; }
 @test "cgroup1: each system call of a launch with a lease fails in turn" { under cgroup1 with_a_lease; }
 @test "namespace: each system call of a launch with a lease fails in turn" { under namespace with_a_lease; }
+@test "landlock: each system call of a launch with a lease fails in turn" { under landlock with_a_lease; }
 @test "cgroup2: each system call of the service fails in turn" { under cgroup2 in_the_service; }
 @test "cgroup1: each system call of the service fails in turn" { under cgroup1 in_the_service; }
 
@@ -77,7 +79,7 @@ read_only_cgroups() {
 no_user_namespaces() {
   mount -t tmpfs tmpfs /proc/sys/user
   echo 0 >/proc/sys/user/max_user_namespaces
-  try as user1 strace -o /dev/null -e inject=unshare:error=ENOSPC gpufence run -G 3 echo COMMAND RAN
+  try "$SOURCE/tests/e2e/lib/old-kernel" as user1 strace -o /dev/null -e inject=unshare:error=ENOSPC gpufence run -G 3 echo COMMAND RAN
   assert_status 125
   assert_has "user namespaces are turned off"
   assert_lacks "COMMAND RAN"
@@ -85,7 +87,7 @@ no_user_namespaces() {
   start_service
   gets cgroup2 user1 3
 }
-@test "without user namespaces a user's launch is refused until the service runs" { under cgroup2 no_user_namespaces; }
+@test "without user namespaces or Landlock a user's launch is refused until the service runs" { under cgroup2 no_user_namespaces; }
 
 # Before Linux 5.11 the load fails with EPERM when the program does not fit under the limit.
 little_locked_memory() {
@@ -150,6 +152,7 @@ vanished_gpu() {
 @test "cgroup2: a GPU that vanishes stays closed to others, and its own job is refused" { under cgroup2 vanished_gpu; }
 @test "cgroup1: a GPU that vanishes stays closed to others, and its own job is refused" { under cgroup1 vanished_gpu; }
 @test "namespace: a GPU that vanishes stays closed to others, and its own job is refused" { under namespace vanished_gpu; }
+@test "landlock: a GPU that vanishes stays closed to others, and its own job is refused" { under landlock vanished_gpu; }
 
 vanished_under_waiters() {
   hold user1 a -G 0
@@ -190,3 +193,4 @@ mig_reconfigured() {
 @test "cgroup2: a MIG instance that is made under a running job is closed to it" { under cgroup2 mig_reconfigured --node mig; }
 @test "cgroup1: a MIG instance that is made under a running job is closed to it" { under cgroup1 mig_reconfigured --node mig; }
 @test "namespace: a MIG instance that is made under a running job is closed to it" { under namespace mig_reconfigured --node mig; }
+@test "landlock: a MIG instance that is made under a running job is closed to it" { under landlock mig_reconfigured --node mig; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What each of the three kernel fences closes, judged by really opening the nodes.
+# What each of the kernel fences closes, judged by really opening the nodes.
 # shellcheck disable=SC2016,SC2154 # commands in quotes are for another shell; `try` sets output
 load lib/common
 load lib/node
@@ -16,7 +16,7 @@ exactly_its_gpus() {
   assert_equal "$(fenced -G 5 sh -c 'echo $(realpath -e /dev/dri/by-path/*90:00*)')" "/dev/dri/card1 /dev/dri/renderD128"
   # EACCES would end ROCm's enumeration.
   try fenced -G 5 cat /dev/dri/renderD129
-  [[ $output == *"not permitted" || $output == *"No such file or directory" ]]
+  [[ $FENCE == landlock || $output == *"not permitted" || $output == *"No such file or directory" ]]
 
   local uuids
   uuids=$(gpu_uuid 5),$(gpu_uuid 2)
@@ -28,6 +28,7 @@ exactly_its_gpus() {
 @test "cgroup2: the command opens exactly its GPUs, and its variables follow" { under cgroup2 exactly_its_gpus; }
 @test "cgroup1: the command opens exactly its GPUs, and its variables follow" { under cgroup1 exactly_its_gpus; }
 @test "namespace: the command opens exactly its GPUs, and its variables follow" { under namespace exactly_its_gpus; }
+@test "landlock: the command opens exactly its GPUs, and its variables follow" { under landlock exactly_its_gpus; }
 
 one_instance() {
   assert_equal "$(unfenced gpufence-probe /dev/nvidia-caps/* | wc -w)" 14
@@ -38,6 +39,7 @@ one_instance() {
 @test "cgroup2: a MIG instance's siblings are closed" { under cgroup2 one_instance --node mig; }
 @test "cgroup1: a MIG instance's siblings are closed" { under cgroup1 one_instance --node mig; }
 @test "namespace: a MIG instance's siblings are closed" { under namespace one_instance --node mig; }
+@test "landlock: a MIG instance's siblings are closed" { under landlock one_instance --node mig; }
 
 one_partition() {
   assert_equal "$(unfenced gpufence-probe | wc -w)" 33
@@ -49,12 +51,15 @@ one_partition() {
 @test "cgroup2: an AMD partition's siblings are closed" { under cgroup2 one_partition --node amd; }
 @test "cgroup1: an AMD partition's siblings are closed" { under cgroup1 one_partition --node amd; }
 @test "namespace: an AMD partition's siblings are closed" { under namespace one_partition --node amd; }
+@test "landlock: an AMD partition's siblings are closed" { under landlock one_partition --node amd; }
 
 only_narrows() {
   assert_equal "$(fenced -G 4-6 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 5)"
   assert_equal "$(fenced -G 4-6 gpufence run gpufence-probe)" "$(gpu_nodes 4 5 6)"
   assert_equal "$(fenced -G 4-6 gpufence run -G 2,1 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 6)"
-  assert_equal "$(fenced -G 4-6 gpufence run --fence namespace -G 0 gpufence-probe)" "$(gpu_nodes 4)"
+  [ "$FENCE" = landlock ] ||
+    assert_equal "$(fenced -G 4-6 gpufence run --fence namespace -G 0 gpufence-probe)" "$(gpu_nodes 4)"
+  assert_equal "$(fenced -G 4-6 gpufence run --fence landlock -G 0 gpufence-probe)" "$(gpu_nodes 4)"
   try fenced -G 4-6 env -i "$BUILD/bin/gpufence" run -G "$(gpu_uuid 0)" echo COMMAND RAN
   assert_status 125
   assert_lacks "COMMAND RAN"
@@ -62,6 +67,7 @@ only_narrows() {
 @test "cgroup2: fences nest and only narrow" { under cgroup2 only_narrows; }
 @test "cgroup1: fences nest and only narrow" { under cgroup1 only_narrows; }
 @test "namespace: fences nest and only narrow" { under namespace only_narrows; }
+@test "landlock: fences nest and only narrow" { under landlock only_narrows; }
 
 late_gpu() {
   local home=$LAB/home/$WHO late=(/dev/dri/card9 /dev/dri/renderD136 /dev/nvidia0 /dev/nvidia8)
@@ -77,6 +83,7 @@ late_gpu() {
 @test "cgroup2: a GPU that appears later, or a node that is made again, is closed" { under cgroup2 late_gpu; }
 @test "cgroup1: a GPU that appears later, or a node that is made again, is closed" { under cgroup1 late_gpu; }
 @test "namespace: a GPU that appears later, or a node that is made again, is closed" { under namespace late_gpu; }
+@test "landlock: a GPU that appears later, or a node that is made again, is closed" { under landlock late_gpu; }
 
 # With no driver, only O_PATH can hold a GPU's node, and /proc/self/fd then opens it again.
 inherited_descriptors() {
@@ -91,6 +98,7 @@ os.execvp(sys.argv[1], sys.argv[1:])')
 @test "cgroup2: a descriptor of a closed GPU is not inherited" { need /usr/bin/python3 && under cgroup2 inherited_descriptors; }
 @test "cgroup1: a descriptor of a closed GPU is not inherited" { need /usr/bin/python3 && under cgroup1 inherited_descriptors; }
 @test "namespace: a descriptor of a closed GPU is not inherited" { need /usr/bin/python3 && under namespace inherited_descriptors; }
+@test "landlock: a descriptor of a closed GPU is not inherited" { need /usr/bin/python3 && under landlock inherited_descriptors; }
 
 below_allow_lists() {
   local list parent rules rule
@@ -177,11 +185,12 @@ no_pile() {
 no_fence() {
   refused root --fence cgroup -G 0
   # The limit belongs to the outer user namespace, so the machine's own stays as it is.
-  try unfenced unshare --user --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces
+  try "$SOURCE/tests/e2e/lib/old-kernel" as "$WHO" unshare --user --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces
     exec setpriv --bounding-set=-all gpufence run -G 0 echo COMMAND RAN'
   assert_status 125
   assert_lacks "COMMAND RAN"
   assert_has max_user_namespaces
+  assert_has "this kernel has no Landlock"
   assert_has "--fence env"
   assert_equal "$(fenced --fence env -G 5 sh -c 'echo $GPUFENCE_FENCE $CUDA_VISIBLE_DEVICES')" "env 5"
 }
@@ -193,7 +202,7 @@ no_fence() {
 apparmor_forbids() {
   mount -t tmpfs tmpfs /proc/sys/kernel
   echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
-  ASAN_OPTIONS=detect_leaks=0 try unfenced strace -f -o /dev/null -e inject=mount:error=EACCES gpufence run -G 0 echo COMMAND RAN
+  ASAN_OPTIONS=detect_leaks=0 try unfenced strace -f -o /dev/null -e inject=mount:error=EACCES gpufence run --fence namespace -G 0 echo COMMAND RAN
   assert_status 125
   assert_lacks "COMMAND RAN"
   assert_has AppArmor
@@ -210,3 +219,4 @@ dry_run() {
 @test "cgroup2: --dry-run prints the plan and runs nothing" { under cgroup2 dry_run; }
 @test "cgroup1: --dry-run prints the plan and runs nothing" { under cgroup1 dry_run; }
 @test "namespace: --dry-run prints the plan and runs nothing" { under namespace dry_run; }
+@test "landlock: --dry-run prints the plan and runs nothing" { under landlock dry_run; }

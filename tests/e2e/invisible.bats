@@ -46,6 +46,7 @@ print(s.call(["gpufence", "run", "-G", "0", "sh", "-c", "kill -QUIT $$"]))')" -3
 @test "cgroup2: exit status, signals, stdin, uid and folder are unchanged" { need /usr/bin/python3 && under cgroup2 process_is_unchanged; }
 @test "cgroup1: exit status, signals, stdin, uid and folder are unchanged" { need /usr/bin/python3 && under cgroup1 process_is_unchanged; }
 @test "namespace: exit status, signals, stdin, uid and folder are unchanged" { need /usr/bin/python3 && under namespace process_is_unchanged; }
+@test "landlock: exit status, signals, stdin, uid and folder are unchanged" { need /usr/bin/python3 && under landlock process_is_unchanged; }
 
 other_devices_are_unchanged() {
   local devices='/dev/fuse /dev/infiniband/uverbs0 /dev/loop-control /dev/loop0'
@@ -60,6 +61,7 @@ other_devices_are_unchanged() {
 @test "cgroup2: /dev/shm, loop, FUSE and InfiniBand are unchanged" { under cgroup2 other_devices_are_unchanged; }
 @test "cgroup1: /dev/shm, loop, FUSE and InfiniBand are unchanged" { under cgroup1 other_devices_are_unchanged; }
 @test "namespace: /dev/shm, loop, FUSE and InfiniBand are unchanged" { under namespace other_devices_are_unchanged; }
+@test "landlock: /dev/shm, loop, FUSE and InfiniBand are unchanged" { under landlock other_devices_are_unchanged; }
 
 keys() { unfenced tmux send-keys "$@"; }
 screen_shows() { [[ $(unfenced tmux capture-pane -p) =~ $1 ]]; }
@@ -84,6 +86,7 @@ job_control() {
 @test "cgroup2: the terminal, Ctrl-Z, fg and Ctrl-C work" { need tmux && under cgroup2 job_control; }
 @test "cgroup1: the terminal, Ctrl-Z, fg and Ctrl-C work" { need tmux && under cgroup1 job_control; }
 @test "namespace: the terminal, Ctrl-Z, fg and Ctrl-C work" { need tmux && under namespace job_control; }
+@test "landlock: the terminal, Ctrl-Z, fg and Ctrl-C work" { need tmux && under landlock job_control; }
 
 tmux_inside() {
   assert_equal "$(stat -c %a /dev/pts/ptmx)" 0

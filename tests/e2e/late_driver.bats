@@ -22,3 +22,8 @@ stays_fenced() {
   start_node
   run_story stays_fenced user1 namespace
 }
+
+@test "run with no GPU keeps out the GPUs that appear later: landlock" {
+  start_node
+  run_story stays_fenced user1 landlock
+}

@@ -33,11 +33,12 @@ every_fence() {
   assert_status 0
   assert_equal "$(rows "$FENCE")" "$(printf "$FENCE %s ok ok ok ok not tested\n" 0 1 2 3 4 5 6 7 7,0 none)"
   assert_equal "$(rows namespace | cut -d ' ' -f 3- | uniq)" "ok ok ok ok not tested"
+  assert_equal "$(rows landlock | cut -d ' ' -f 3- | uniq)" "ok ok ok ok not tested"
   assert_equal "$(rows env | cut -d ' ' -f 3- | uniq)" "ok - - - not tested"
   assert_equal "$(rows '[04]' | cut -d ' ' -f 1-4)" "0 0 5 $(gpu_uuid 0 | cut -c-12)
 4 4 1 $(gpu_uuid 4 | cut -c-12)"
   assert_has "driver $(nvidia_release)"
-  assert_has "passed: CUDA, NVML, EGL, Vulkan in 30 trials; not tested: HIP"
+  assert_has "passed: CUDA, NVML, EGL, Vulkan in 40 trials; not tested: HIP"
   assert_equal "$(find /sys/fs/cgroup /run/gpufence -name 'gpufence-*' -o -name '*.json')" ""
 }
 @test "root proves every fence for every GPU, and leaves nothing behind: cgroup v2" { under cgroup2 every_fence; }
@@ -81,7 +82,7 @@ leaky_driver() {
   assert_status 1
   assert_equal "$(rows namespace)" "$(printf 'namespace %s ok ok FAILED FAILED not tested\n' 2 none)"
   assert_has "but should see $(gpu_uuid 2 | cut -c-12)"
-  assert_has "FAILED: 4 of 6 trials"
+  assert_has "FAILED: 6 of 8 trials"
   ulimit -c 0
   STAND_IN=crash try gpufence selftest
   assert_status 1

@@ -17,7 +17,8 @@ using container::Words;
 
 // None where the runtime's own means must do.
 Result<std::optional<FenceKind>> fence_for(const Launch& launch, Tolerance tolerance, bool is_dry_run) {
-  const FenceChoice choice = tolerance == Tolerance::any_fence ? FenceChoice::automatic : FenceChoice::cgroup;
+  const FenceChoice choice =
+      tolerance == Tolerance::any_fence ? FenceChoice::with_mounts : FenceChoice::cgroup;
   Result<FenceKind> fence = is_dry_run ? rehearse(launch, choice) : enforce(launch, choice);
   if (fence) return std::optional(*fence);
   if (tolerance == Tolerance::any_fence) {

@@ -4,16 +4,27 @@
 #include "base/text.h"
 #include "cli/choice.h"
 #include "cli/output.h"
+#include "fence/preference.h"
 #include "plan/hand_down.h"
 
 namespace gpufence::cli {
 namespace {
 
-FenceChoice fence_choice_of(const Arguments& arguments) {
+FenceChoice fence_choice_of(const Arguments& arguments, const Launch& launch) {
   const std::string word = arguments.value("fence").value_or("auto");
   if (word == "cgroup") return FenceChoice::cgroup;
   if (word == "namespace") return FenceChoice::private_dev;
-  return word == "env" ? FenceChoice::env : FenceChoice::automatic;
+  if (word == "landlock") return FenceChoice::landlock;
+  if (word == "env") return FenceChoice::env;
+  return automatic_choice(launch.node, launch.plan, launch.self.environment, arguments.operands);
+}
+
+void warn_about_rocm(const Launch& launch, FenceKind fence) {
+  if (fence != FenceKind::landlock || !closes_rocm_gpu(launch.node, launch.plan)) return;
+  const auto is_amd = [&](const GpuRef& ref) { return launch.node[ref.gpu].runtime == Runtime::rocm; };
+  if (std::none_of(launch.grant.gpus.begin(), launch.grant.gpus.end(), is_amd)) return;
+  report(fail("ROCm will not start in the landlock fence, because it stops at the first closed AMD GPU")
+             .hint("it needs user namespaces, or the service ('gpufence setup service')"));
 }
 
 std::string gpus_in_words(const Launch& launch, FenceKind fence) {
@@ -31,7 +42,8 @@ std::string gpus_in_words(const Launch& launch, FenceKind fence) {
 }
 
 Result<int> explain(const Launch& launch, const Arguments& arguments) {
-  const FenceKind fence = TRY(rehearse(launch, fence_choice_of(arguments)));
+  const FenceKind fence = TRY(rehearse(launch, fence_choice_of(arguments, launch)));
+  warn_about_rocm(launch, fence);
   const Grant& grant = launch.grant;
   std::string words = text("GPUs: {}, from {}{}\n", launch.node.describe(grant.gpus), printable(grant.source),
                            grant.job ? text(" ({})", printable(describe(*grant.job))) : "");
@@ -50,7 +62,8 @@ Result<int> run(const Arguments& arguments) {
   Launch launch = TRY(prepare_launch(arguments));
   launch.driver_libraries = true;
   if (arguments.has("dry-run")) return explain(launch, arguments);
-  TRY(enter(launch, fence_choice_of(arguments), id_format_of(arguments)));
+  const FenceKind fence = TRY(enter(launch, fence_choice_of(arguments, launch), id_format_of(arguments)));
+  warn_about_rocm(launch, fence);
   return execute(arguments.operands);
 }
 
@@ -62,10 +75,10 @@ const Command& run_command() {
       Purpose::launch,
       "Run a command on exactly its GPUs",
       "[--] COMMAND...",
-      with_choice(
-          {{"fence", 0, "auto|cgroup|namespace|env", "how to enforce it (default: the strongest available)"},
-           kIdFormat,
-           {"dry-run", 0, nullptr, "print the plan and run nothing"}}),
+      with_choice({{"fence", 0, "auto|cgroup|namespace|landlock|env",
+                    "how to enforce it (default: the strongest available)"},
+                   kIdFormat,
+                   {"dry-run", 0, nullptr, "print the plan and run nothing"}}),
       "With no choice, the GPUs are the job's; on a machine with no scheduler, one free GPU. Outside a\n"
       "job the GPUs are leased until the command's last process has gone. Inside a job, a choice must be\n"
       "among the job's GPUs, and --gpus divides them.\n"

@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 FENCE, MODE, STRIDE, ERRNO = sys.argv[1:]
-USER = "user1" if FENCE == "namespace" or MODE == "service" else "root"
+USER = "user1" if FENCE in ("namespace", "landlock") or MODE == "service" else "root"
 TRACE = Path("trace")
 PATIENCE = 120
 # Their callers have no failure to look for. glibc's fork restores a mask that rt_sigprocmask must have filled in.
@@ -60,7 +60,7 @@ def outcome_of(launch):
     if report:
         fence, ids, cuda, nvidia, hip, stray = report.split("|")
         gpus = ids.split(",")
-        assert fence in ("cgroup2", "cgroup1", "namespace"), report
+        assert fence in ("cgroup2", "cgroup1", "namespace", "landlock"), report
         assert len(gpus) == 2 and set(gpus) <= set(IDS[2:]), report
         assert ids == JOB.get("_CONDOR_AssignedGPUs", ids), report
         assert (cuda, nvidia, stray) == ("0,1", ids, "") and hip in ("", cuda), report

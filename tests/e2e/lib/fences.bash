@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Telling one story under each fence. Load after lib/node, and call stop_node in teardown.
 
-# under cgroup2|cgroup1|namespace FUNCTION [OPTIONS OF gpufence-sim]
+# under cgroup2|cgroup1|namespace|landlock FUNCTION [OPTIONS OF gpufence-sim]
 # Starts a node on which that fence is the strongest that $WHO can have, and runs FUNCTION there.
 under() {
   export FENCE=$1 WHO=root
@@ -9,8 +9,22 @@ under() {
     cgroup2) start_node --cgroup v2 "${@:3}" ;;
     cgroup1) start_node --cgroup v1 "${@:3}" ;;
     namespace) WHO=user1 && start_node "${@:3}" ;;
+    landlock) need_landlock && WHO=user1 && start_node "${@:3}" && on_node invite_landlock ;;
   esac
   run_story "$2"
+}
+
+need_landlock() {
+  /usr/bin/python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < 2)' ||
+    skip "this kernel has no Landlock"
+}
+
+# With a project's group, and no container runtime at hand, user1 and user2 get the landlock fence by default.
+invite_landlock() {
+  local apptainer
+  echo 'lab:x:62000:user1,user2' >>/etc/group
+  apptainer=$(command -v apptainer) || return 0
+  mount -t tmpfs tmpfs "${apptainer%/*}"
 }
 
 # unfenced COMMAND..., fenced ARGUMENTS OF run...

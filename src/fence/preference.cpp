@@ -1,0 +1,76 @@
+#include "fence/preference.h"
+
+#include <array>
+
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+
+namespace gpufence {
+namespace {
+
+// These work in the namespace fence and not under Landlock. Docker works in both, and rootless Podman in
+// neither.
+constexpr std::array kRuntimes{"apptainer", "singularity", "enroot", "ch-run"};
+// These mount too, but their presence says nothing: every desktop has bubblewrap.
+constexpr std::array kOtherMounters{"bwrap", "podman"};
+constexpr std::array kModuleVariables{"MODULEPATH", "MODULESHOME", "LOADEDMODULES", "LMOD_CMD"};
+
+// Inside a user namespace they show as 65534, and are lost already.
+bool has_supplementary_groups() {
+  constexpr gid_t kUnmapped = 65534;
+  std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
+  if (groups.empty() || getgroups(static_cast<int>(groups.size()), groups.data()) < 0) return false;
+  const gid_t own = getegid();
+  return std::any_of(groups.begin(), groups.end(), [&](gid_t id) { return id != own && id != kUnmapped; });
+}
+
+bool names_runtime(const std::vector<std::string>& command) {
+  return std::any_of(command.begin(), command.end(), [](const std::string& word) {
+    return std::any_of(kRuntimes.begin(), kRuntimes.end(),
+                       [&](const char* name) { return has_text(word, name); });
+  });
+}
+
+bool has_runtime_at_hand(const Environment& environment) {
+  const std::string path = environment.get("PATH").value_or("/usr/bin:/bin");
+  return std::any_of(kModuleVariables.begin(), kModuleVariables.end(),
+                     [&](const char* name) { return environment.has(name); }) ||
+         std::any_of(kRuntimes.begin(), kRuntimes.end(),
+                     [&](const char* name) { return find_program(name, path).has_value(); });
+}
+
+// A file system that is mounted anew on an entry of / has no Landlock rule. No job reads the boot partition,
+// which systemd mounts in this way by default.
+bool has_expiring_top_folder() {
+  const std::string table = read_file("/proc/self/mounts").value_or("");
+  const auto mounts = lines(table);
+  return std::any_of(mounts.begin(), mounts.end(), [](std::string_view mount) {
+    const auto fields = words(mount);
+    if (fields.size() < 4 || fields[2] != "autofs" || fields[1].rfind('/') != 0) return false;
+    const auto options = split(fields[3], ',');
+    return contains(options, "direct") && !contains(options, "timeout=0") && fields[1] != "/boot" &&
+           fields[1] != "/efi";
+  });
+}
+
+}  // namespace
+
+FenceChoice automatic_choice(const Node& node, const Plan& plan, const Environment& environment,
+                             const std::vector<std::string>& command) {
+  const std::string_view program = command.empty() ? "" : base_name(command.front());
+  if (contains(kRuntimes, program) || contains(kOtherMounters, program)) return FenceChoice::with_mounts;
+  // Root needs no user namespace, and so keeps its groups.
+  const bool prefers_landlock = geteuid() != 0 && has_supplementary_groups() &&
+                                !closes_rocm_gpu(node, plan) && !names_runtime(command) &&
+                                !has_runtime_at_hand(environment) && !has_expiring_top_folder();
+  return prefers_landlock ? FenceChoice::with_groups : FenceChoice::automatic;
+}
+
+bool closes_rocm_gpu(const Node& node, const Plan& plan) {
+  return std::any_of(node.gpus.begin(), node.gpus.end(), [&](const Gpu& gpu) {
+    return gpu.runtime == Runtime::rocm && gpu.reachable && plan.closes(gpu.nodes.front().number);
+  });
+}
+
+}  // namespace gpufence
