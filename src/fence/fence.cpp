@@ -10,6 +10,7 @@
 #include "fence/user_namespace.h"
 #include "fence/verify.h"
 #include "node/discover.h"
+#include "node/lazy_nodes.h"
 
 namespace gpufence {
 namespace {
@@ -84,9 +85,21 @@ Result<FenceKind> foresee_landlock(const Plan& plan, const Process& self) {
   return try_in_child("landlock", set_landlock, plan, self);
 }
 
+// A fence that goes by files has only the nodes that exist when it is set.
+void complete_dev(const Plan& plan) {
+  const auto is_nvidia = [](const DeviceNode& device) { return device.number.major_number == kNvidiaMajor; };
+  if (std::any_of(plan.needed_nodes.begin(), plan.needed_nodes.end(), is_nvidia)) make_modeset_node();
+}
+
 Result<FenceKind> by_private_dev(const Plan& plan, const Process& self) {
   if (namespace_may_be_a_dead_end()) TRY(foresee_private_dev(plan, self));
+  complete_dev(plan);
   return set_private_dev(plan, self);
+}
+
+Result<FenceKind> by_landlock(const Plan& plan, const Process& self) {
+  complete_dev(plan);
+  return set_landlock(plan, self);
 }
 
 // One that leaves the process half changed fails with the code ENOTRECOVERABLE.
@@ -96,7 +109,7 @@ struct Mechanism {
 };
 constexpr Mechanism kCgroup{by_cgroup, foresee_cgroup};
 constexpr Mechanism kPrivateDev{by_private_dev, foresee_private_dev};
-constexpr Mechanism kLandlock{set_landlock, foresee_landlock};
+constexpr Mechanism kLandlock{by_landlock, foresee_landlock};
 
 std::vector<Mechanism> mechanisms_of(FenceChoice choice) {
   if (choice == FenceChoice::cgroup) return {kCgroup};
