@@ -1,5 +1,7 @@
 #include "fence/preference.h"
 
+#include <sys/stat.h>
+
 #include <array>
 
 #include "base/files.h"
@@ -54,6 +56,14 @@ bool has_expiring_top_folder() {
   });
 }
 
+bool is_script(const std::string& program, const Environment& environment) {
+  const std::optional<std::string> path =
+      has_text(program, "/") ? program : find_program(program, environment.get("PATH").value_or(""));
+  const Result<Fd> file = path ? open_file(*path, O_RDONLY | O_NONBLOCK) : Error{};
+  std::array<char, 2> start{};
+  return file && pread(file->get(), start.data(), start.size(), 0) > 0 && start == std::array{'#', '!'};
+}
+
 }  // namespace
 
 FenceChoice automatic_choice(const Node& node, const Plan& plan, const Environment& environment,
@@ -65,6 +75,16 @@ FenceChoice automatic_choice(const Node& node, const Plan& plan, const Environme
                                 !closes_rocm_gpu(node, plan) && !names_runtime(command) &&
                                 !has_runtime_at_hand(environment) && !has_expiring_top_folder();
   return prefers_landlock ? FenceChoice::with_groups : FenceChoice::automatic;
+}
+
+bool may_become_runtime(const std::vector<std::string>& command, const Environment& environment) {
+  // As in `bash job` and `python launch.py`.
+  const auto may_be_script = [](const std::string& word) {
+    struct stat status {};
+    return stat(word.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  };
+  return names_runtime(command) || is_script(command.front(), environment) ||
+         std::any_of(command.begin() + 1, command.end(), may_be_script);
 }
 
 bool closes_rocm_gpu(const Node& node, const Plan& plan) {

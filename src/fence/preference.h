@@ -10,6 +10,9 @@ namespace gpufence {
 FenceChoice automatic_choice(const Node& node, const Plan& plan, const Environment& environment,
                              const std::vector<std::string>& command);
 
+// Whether the command's own process may turn into a container runtime, through exec.
+bool may_become_runtime(const std::vector<std::string>& command, const Environment& environment);
+
 // Whether the plan closes an AMD GPU that can be opened now.
 bool closes_rocm_gpu(const Node& node, const Plan& plan);
 

@@ -81,4 +81,11 @@ bool namespace_may_be_a_dead_end() {
   return applies(kRestrictions.front());
 }
 
+Result<void> hold_mount_namespace() {
+  constexpr int kAboveThoseOfScripts = 10;
+  const Fd mounts = TRY(open_file("/proc/self/ns/mnt", O_RDONLY));
+  if (fcntl(mounts.get(), F_DUPFD, kAboveThoseOfScripts) < 0) return fail_errno("cannot hold the namespace");
+  return {};
+}
+
 }  // namespace gpufence

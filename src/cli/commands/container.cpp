@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "container/requests.h"
 #include "container/watcher.h"
+#include "fence/user_namespace.h"
 
 namespace gpufence::cli {
 namespace {
@@ -87,6 +88,7 @@ Result<int> run(const Arguments& arguments) {
 
   if (is_dry_run) return print_line(TRY(as_one_command(start, launch, arguments, fence)));
   TRY(change_environment(start.variables));
+  if (fence == FenceKind::private_dev) TRY(hold_mount_namespace());
   if (!start.watch) return execute(start.command);
   return start_watched(start.command, *start.watch, grant.job, launch.self, report);
 }

@@ -5,6 +5,7 @@
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "fence/preference.h"
+#include "fence/user_namespace.h"
 #include "plan/hand_down.h"
 
 namespace gpufence::cli {
@@ -64,6 +65,8 @@ Result<int> run(const Arguments& arguments) {
   if (arguments.has("dry-run")) return explain(launch, arguments);
   const FenceKind fence = TRY(enter(launch, fence_choice_of(arguments, launch), id_format_of(arguments)));
   warn_about_rocm(launch, fence);
+  if (fence == FenceKind::private_dev && may_become_runtime(arguments.operands, launch.self.environment))
+    TRY(hold_mount_namespace());
   return execute(arguments.operands);
 }
 
