@@ -62,11 +62,11 @@ class JobPoll {
  public:
   JobPoll(Job job, const Process& self) : job_(std::move(job)), self_(self) {}
 
-  // Outside the job's processes, as in salloc's own shell, nothing else tells of its end. Inside, this is
-  // only a second line of defence, and not worth troubling the scheduler for often.
+  // Outside the job's processes, as in an allocation's own shell, nothing else tells of its end. Inside, this
+  // is only a second line of defence, and not worth troubling the scheduler for often.
   void begin() {
     const std::optional<Job> around = enclosing_job(self_);
-    const bool is_inside = around && (around->scheduler != "slurm" || !around->step.empty());
+    const bool is_inside = around && ends_with_job(*around);
     interval_ms_ = is_inside ? 60'000 : kNapMs;
     was_listed_ = !is_inside && is_listed() == true;
     next_check_ = monotonic_ms() + interval_ms_;

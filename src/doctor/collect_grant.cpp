@@ -40,7 +40,7 @@ void read_slurm_record(Facts& facts) {
 // A container with a host name of its own keeps only the public variable.
 std::optional<Grant> given_by_gpufence(Facts& facts) {
   const std::optional<std::string> names = facts.variable("GPUFENCE_GPUS");
-  Result<std::optional<Grant>> scope = read_scope(facts.node, facts.process.environment, facts.job);
+  Result<std::optional<Grant>> scope = inherited_grant(facts.node, facts.process.environment, facts.job);
   if (!scope) facts.lost_gpu = scope.error().message;
   if (scope && *scope) {
     learn_instance_uuids(facts.node, (*scope)->gpus, names.value_or(""));

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "node/gpu_ids.h"
+#include "process/process.h"
 
 namespace gpufence {
 

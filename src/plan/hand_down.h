@@ -1,8 +1,10 @@
 // GPUFENCE_SCOPE, a private variable that hands a grant down to a nested gpufence. It names the host and the
-// job, because srun, sbatch and mpirun carry a whole environment to other steps, jobs and nodes.
+// job, because schedulers and mpirun carry a whole environment to other steps, jobs and nodes.
 #pragma once
 
-#include "schedulers/jobs.h"
+#include "base/result.h"
+#include "plan/grant.h"
+#include "process/environment.h"
 
 namespace gpufence {
 
@@ -11,6 +13,7 @@ inline constexpr const char* kScopeVariable = "GPUFENCE_SCOPE";
 VariableChange scope_variable(const Node& node, const Grant& grant);
 
 // None where the variable is unset or was set for another host, job or step than `enclosing`.
+// The variable does not hold the job's title.
 Result<std::optional<Grant>> read_scope(const Node& node, const Environment& environment,
                                         const std::optional<Job>& enclosing);
 

@@ -14,7 +14,8 @@ std::optional<Job> job_in_question(const Result<Launch>& here, const Process& se
   if (here) return here->grant.job;
   if (!job_id) return enclosing_job(self);
   const bool has_slurm = find_program("srun", self.environment.get("PATH").value_or("")).has_value();
-  return has_slurm && parse_number<uint32_t>(*job_id) ? std::optional(Job{"slurm", *job_id}) : std::nullopt;
+  return has_slurm && parse_number<uint32_t>(*job_id) ? std::optional(job_named("slurm", *job_id))
+                                                      : std::nullopt;
 }
 
 Result<std::vector<SlurmNode>> nodes_of(const Job& job, const Environment& environment) {

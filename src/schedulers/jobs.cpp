@@ -1,7 +1,5 @@
 #include "schedulers/jobs.h"
 
-#include <array>
-
 #include "base/files.h"
 #include "base/text.h"
 #include "plan/hand_down.h"
@@ -11,29 +9,13 @@
 namespace gpufence {
 namespace {
 
-struct Entry {
-  const Scheduler& (*definition)();
-  std::string_view launcher;  // the process that starts its jobs
-};
-
-// The likeliest to be innermost comes first: a glide-in runs HTCondor inside another scheduler's job.
-constexpr std::array kSchedulers{Entry{htcondor_scheduler, "condor_starter"},
-                                 Entry{slurm_scheduler, "slurmstepd"}, Entry{pbs_scheduler, "pbs_mom"}};
-
 using MaybeGrant = std::optional<Grant>;
-
-const Scheduler* scheduler_of(const Job& job) {
-  for (const Entry& entry : kSchedulers) {
-    if (entry.definition().name == job.scheduler) return &entry.definition();
-  }
-  return nullptr;
-}
 
 // The innermost first.
 std::vector<Job> enclosing_jobs(const Process& process) {
   std::vector<Job> jobs;
-  for (const Entry& entry : kSchedulers) {
-    if (auto job = entry.definition().enclosing_job(process)) jobs.push_back(std::move(*job));
+  for (const Scheduler* scheduler : schedulers()) {
+    if (auto job = scheduler->enclosing_job(process)) jobs.push_back(std::move(*job));
   }
   if (jobs.size() < 2) return jobs;
   const std::string_view nearest = nearest_launcher(process.pid).value_or(Launcher{}).scheduler;
@@ -45,7 +27,7 @@ std::vector<Job> enclosing_jobs(const Process& process) {
 Result<MaybeGrant> enclosing_grant(const Node& node, const Process& process, const std::vector<Job>& jobs) {
   MaybeGrant grant;
   for (const Job& job : jobs) {
-    Result<Grant> found = scheduler_of(job)->grant(node, process, job);
+    Result<Grant> found = find_scheduler(job.scheduler)->grant(node, process, job);
     if (!grant) {
       grant = TRY(std::move(found));
     } else if (found || found.error().code != ENODATA) {
@@ -61,7 +43,7 @@ Result<MaybeGrant> enclosing_grant(const Node& node, const Process& process, con
   return grant;
 }
 
-// PBS's own commands take "1317" for "1317.server".
+// A scheduler's own commands take "1317" for "1317.server".
 bool is_called(const Job& job, const std::string& id) {
   return job.id == id || job.id.starts_with(id + ".");
 }
@@ -78,14 +60,13 @@ Result<MaybeGrant> search_for_grant(const Node& node, const Process& process,
                                     const std::optional<std::string>& job_id) {
   const std::vector<Job> own = TRY(jobs_on_node(process));
   if (!job_id && own.size() > 1) {
-    const std::string kind =
-        own[0].scheduler == own.back().scheduler ? text("{} ", scheduler_of(own[0])->title) : "";
+    const std::string kind = own[0].scheduler == own.back().scheduler ? text("{} ", own[0].title) : "";
     return fail("you have {} {}jobs on this node: {}", own.size(), kind, ids_of(own))
         .hint("choose one with --job ID");
   }
   for (const Job& job : own) {
     if (!job_id || is_called(job, *job_id))
-      return MaybeGrant(TRY(scheduler_of(job)->grant(node, process, job)));
+      return MaybeGrant(TRY(find_scheduler(job.scheduler)->grant(node, process, job)));
   }
   if (!job_id) return MaybeGrant();
   Error error = fail("you have no running job {} on this node", *job_id);
@@ -95,10 +76,15 @@ Result<MaybeGrant> search_for_grant(const Node& node, const Process& process,
 
 }  // namespace
 
-std::string describe(const Job& job) {
-  const Scheduler* scheduler = scheduler_of(job);
-  if (scheduler == nullptr) return text("job {}", job.id);
-  return job.id.empty() ? text("this {} job", scheduler->title) : text("{} job {}", scheduler->title, job.id);
+Job job_named(std::string_view scheduler, std::string id, std::string step) {
+  const Scheduler* known = find_scheduler(scheduler);
+  return {std::string(scheduler), std::move(id), std::move(step),
+          std::string(known != nullptr ? known->title : "")};
+}
+
+bool ends_with_job(const Job& job) {
+  const Scheduler* scheduler = find_scheduler(job.scheduler);
+  return scheduler == nullptr || !scheduler->has_steps || !job.step.empty();
 }
 
 std::optional<Job> enclosing_job(const Process& process) {
@@ -111,8 +97,8 @@ std::optional<Launcher> nearest_launcher(pid_t pid) {
   for (int step = 0; step < kMostAncestors && pid > 1; ++step) {
     const std::optional<ProcStatus> status = proc_status(pid);
     if (!status) break;
-    for (const Entry& entry : kSchedulers) {
-      if (status->name == entry.launcher) return Launcher{entry.definition().name, status->uid};
+    for (const Scheduler* scheduler : schedulers()) {
+      if (status->name == scheduler->launcher) return Launcher{scheduler->name, status->uid};
     }
     pid = status->parent;
   }
@@ -120,7 +106,7 @@ std::optional<Launcher> nearest_launcher(pid_t pid) {
 }
 
 Job with_id(Job job, const Process& process) {
-  const Scheduler* scheduler = scheduler_of(job);
+  const Scheduler* scheduler = find_scheduler(job.scheduler);
   if (job.id.empty() && scheduler != nullptr && scheduler->look_up_id != nullptr) {
     job.id = scheduler->look_up_id(process.environment);
   }
@@ -129,11 +115,10 @@ Job with_id(Job job, const Process& process) {
 
 Result<std::vector<Job>> jobs_on_node(const Process& process) {
   std::vector<Job> jobs;
-  for (const Entry& entry : kSchedulers) {
-    const Scheduler& scheduler = entry.definition();
-    if (scheduler.jobs_of == nullptr || !scheduler.runs_here(process.environment)) continue;
-    const std::vector<std::string> ids = TRY(scheduler.jobs_of(process));
-    for (const std::string& id : ids) jobs.push_back({std::string(scheduler.name), id});
+  for (const Scheduler* scheduler : schedulers()) {
+    if (scheduler->jobs_of == nullptr || !scheduler->runs_here(process.environment)) continue;
+    const std::vector<std::string> ids = TRY(scheduler->jobs_of(process));
+    for (const std::string& id : ids) jobs.push_back(scheduler->job(id));
   }
   return jobs;
 }
@@ -148,17 +133,24 @@ Result<MaybeGrant> find_job_grant(const Node& node, const Process& process,
   return search_for_grant(node, process, job_id);
 }
 
+Result<MaybeGrant> inherited_grant(const Node& node, const Environment& environment,
+                                   const std::optional<Job>& enclosing) {
+  MaybeGrant grant = TRY(read_scope(node, environment, enclosing));
+  if (grant && grant->job) grant->job = job_named(grant->job->scheduler, grant->job->id, grant->job->step);
+  return grant;
+}
+
 Result<MaybeGrant> find_grant(const Node& node, const Process& process,
                               const std::optional<std::string>& job_id) {
-  MaybeGrant inherited = TRY(read_scope(node, process.environment, enclosing_job(process)));
+  MaybeGrant inherited = TRY(inherited_grant(node, process.environment, enclosing_job(process)));
   if (inherited && (!job_id || (inherited->job && is_called(with_id(*inherited->job, process), *job_id))))
     return inherited;
   return find_job_grant(node, process, job_id);
 }
 
 std::optional<std::string> running_scheduler(const Environment& environment) {
-  for (const Entry& entry : kSchedulers) {
-    if (entry.definition().runs_here(environment)) return std::string(entry.definition().title);
+  for (const Scheduler* scheduler : schedulers()) {
+    if (scheduler->runs_here(environment)) return std::string(scheduler->title);
   }
   return std::nullopt;
 }

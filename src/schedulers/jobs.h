@@ -1,30 +1,17 @@
-// Whose GPUs these are, and who says so.
+// Finds a process's job and grant, under whichever scheduler.
 #pragma once
 
 #include "base/result.h"
-#include "node/node.h"
+#include "plan/grant.h"
 #include "process/process.h"
 
 namespace gpufence {
 
-struct Job {
-  std::string scheduler;  // "slurm", "htcondor" or "pbs"
-  std::string id;         // empty where with_id() has yet to look it up
-  std::string step;  // where the scheduler has steps and it is known; for HTCondor, the scratch folder's name
+// A job of the scheduler with that name, as a hold records it.
+Job job_named(std::string_view scheduler, std::string id, std::string step = "");
 
-  bool operator==(const Job&) const = default;
-};
-
-struct Grant {
-  std::optional<Job> job;
-  std::vector<GpuRef> gpus;  // in the order that the command is to see them
-  std::string source;        // where the assignment was read
-  bool from_enclosing_run = false;
-  std::string advice_if_blocked;  // what to do when the kernel keeps the process from these GPUs
-};
-
-// "Slurm job 1317".
-std::string describe(const Job& job);
+// Whether the processes that `job` encloses end with it. An allocation's own shell does not.
+bool ends_with_job(const Job& job);
 
 // The innermost job that `process` is in. Asks no daemon, and reads none of a scheduler's files.
 std::optional<Job> enclosing_job(const Process& process);
@@ -47,6 +34,10 @@ Result<std::vector<Job>> jobs_on_node(const Process& process);
 // Believes the process's environment, so root must not call this for another user.
 Result<std::optional<Grant>> find_job_grant(const Node& node, const Process& process,
                                             const std::optional<std::string>& job_id);
+
+// What the enclosing `run` or adapter gave the process, whose job is `enclosing`.
+Result<std::optional<Grant>> inherited_grant(const Node& node, const Environment& environment,
+                                             const std::optional<Job>& enclosing);
 
 // The most that the process may choose from: what the enclosing `run` or adapter gave it, else as above.
 Result<std::optional<Grant>> find_grant(const Node& node, const Process& process,

@@ -1,13 +1,20 @@
-// What gpufence needs to know of a scheduler. Each has one file here, and one line in grant.cpp.
+// How to find a scheduler's job and its grant. Each folder here defines NAME_scheduler().
 #pragma once
+
+#include <span>
 
 #include "schedulers/jobs.h"
 
 namespace gpufence {
 
 struct Scheduler {
-  std::string_view name;   // as in Job::scheduler
-  std::string_view title;  // as people write it
+  std::string_view name;      // of its folder, as in Job::scheduler
+  std::string_view title;     // as people write it
+  std::string_view launcher;  // the name of the process that starts its jobs
+  // Sites start it inside another scheduler's job, so where both claim a process, it is taken for the inner.
+  bool runs_inside_others = false;
+  // A job's processes are in its steps. A process with no step, such as an allocation's shell, is beside it.
+  bool has_steps = false;
 
   // Cheap, and asks no daemon.
   std::optional<Job> (*enclosing_job)(const Process&);
@@ -20,10 +27,19 @@ struct Scheduler {
   bool (*runs_here)(const Environment&);
   // The enclosing job's id, where enclosing_job leaves it out because it costs a file. May be null.
   std::string (*look_up_id)(const Environment&);
+
+  Job job(std::string id, std::string step = "") const {
+    return {std::string(name), std::move(id), std::move(step), std::string(title)};
+  }
 };
 
-const Scheduler& slurm_scheduler();
-const Scheduler& htcondor_scheduler();
-const Scheduler& pbs_scheduler();
+#define SCHEDULER(name) const Scheduler& name##_scheduler();
+#include "schedulers/table.inc"
+#undef SCHEDULER
+
+// The likeliest to be innermost comes first.
+std::span<const Scheduler* const> schedulers();
+// Null for a name that this release does not know.
+const Scheduler* find_scheduler(std::string_view name);
 
 }  // namespace gpufence

@@ -45,7 +45,7 @@ std::vector<Holder> from_ledger(const Node& node, std::vector<std::string>& note
   for (const Hold& hold : listing->holds) {
     if (hold.kind == "run") continue;  // a lease stands for it
     holders.push_back({.uid = hold.uid,
-                       .job = Job{hold.kind, hold.job},
+                       .job = job_named(hold.kind, hold.job),
                        .gpus = parts_at(node, hold.gpus),
                        .fence = hold.fence,
                        .since = hold.since,
@@ -126,7 +126,7 @@ Result<std::vector<Holder>> JobFinder::ask_slurm(const Node& node, const Process
         slurm_positions_.contains(id) ? slurm_positions_[id] : controller.gpus_of(id);
     if (!asked) continue;  // it has just ended
     positions[id] = *asked;
-    holders.push_back({.uid = parse_number<uid_t>(fields[1]), .job = Job{"slurm", id}});
+    holders.push_back({.uid = parse_number<uid_t>(fields[1]), .job = job_named("slurm", id)});
     holders.back().gpus = node.smallest_parts(TRY(list.at_each(*asked)));
   }
   slurm_positions_ = std::move(positions);

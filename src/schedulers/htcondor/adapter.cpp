@@ -17,6 +17,7 @@
 #include "node/discover.h"
 #include "node/lazy_nodes.h"
 #include "schedulers/htcondor/grant.h"
+#include "schedulers/scheduler.h"
 
 namespace gpufence {
 namespace {
@@ -75,7 +76,7 @@ Result<Changes> fence_job(const CondorJob& job, const Config& config) {
 }
 
 void log_plan(const CondorJob& job, const Config& config) {
-  const std::string subject = describe(Job{"htcondor", condor_job_id(job.environment)});
+  const std::string subject = describe(htcondor_scheduler().job(condor_job_id(job.environment)));
   const Result<Launch> launch = prepare_for_slot(job, config);
   if (launch) {
     log_line(Severity::note, report_line(subject, launch->node, launch->grant.gpus, launch->plan));

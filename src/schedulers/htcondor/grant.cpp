@@ -115,9 +115,9 @@ Result<GpuRef> gpu_named(const Node& node, const Environment& environment, const
 Job job_in(const Environment& environment) {
   const std::string scratch = environment.get("_CONDOR_SCRATCH_DIR").value_or("");
   const std::string_view name = base_name(scratch);
-  if (name.starts_with("dir_")) return {"htcondor", "", std::string(name)};
+  if (name.starts_with("dir_")) return htcondor_scheduler().job("", std::string(name));
   const std::string ids = from_variable(environment).value_or({}).value_or(Assignment{}).ids;
-  return {"htcondor", "", text("{:016x}", stable_hash(text("{} {}", scratch, ids)))};
+  return htcondor_scheduler().job("", text("{:016x}", stable_hash(text("{} {}", scratch, ids))));
 }
 
 std::optional<Job> job_around(const Process& process) {
@@ -162,6 +162,8 @@ const Scheduler& htcondor_scheduler() {
   static constexpr Scheduler kScheduler{
       .name = "htcondor",
       .title = "HTCondor",
+      .launcher = "condor_starter",
+      .runs_inside_others = true,  // as a glide-in
       .enclosing_job = job_around,
       .grant = [](const Node& node, const Process& process,
                   const Job&) { return condor_grant(node, process.environment); },

@@ -14,12 +14,12 @@ namespace {
 
 std::optional<Job> job_around(const Process& process) {
   for (const std::string& path : process.cgroups.all) {
-    if (const auto cgroup = pbs_cgroup_around(path)) return Job{"pbs", cgroup->job_id};
+    if (const auto cgroup = pbs_cgroup_around(path)) return pbs_scheduler().job(cgroup->job_id);
   }
   const std::string id = process.environment.get("PBS_JOBID").value_or("");
   // Slurm's stand-in for qsub sets PBS_JOBID too.
   if (!is_pbs_job_id(id) || id == process.environment.get("SLURM_JOB_ID")) return std::nullopt;
-  return Job{"pbs", id};
+  return pbs_scheduler().job(id);
 }
 
 // Inside a container there may be no pbs.conf, but the job's node file is in aux/ too.
@@ -90,7 +90,7 @@ std::optional<std::string> find_pbs_mom_home(const Environment& environment) {
 
 Result<std::optional<Grant>> stock_hook_grant(const Node& node, const std::string& mom_home,
                                               const std::string& job_id) {
-  Grant grant{Job{"pbs", job_id}, {}, text("{}/aux/{}.env", mom_home, job_id)};
+  Grant grant{pbs_scheduler().job(job_id), {}, text("{}/aux/{}.env", mom_home, job_id)};
   Result<std::string> content = read_file(grant.source);
   if (!content && content.error().code == ENOENT) return std::optional<Grant>();
   std::string ids(field(TRY(std::move(content)), "CUDA_VISIBLE_DEVICES", '=').value_or(""));
@@ -110,11 +110,17 @@ Result<Grant> recorded_pbs_grant(const Node& node, const std::string& job_id,
                                  const std::vector<std::string>& addresses) {
   Result<std::vector<GpuRef>> gpus = gpus_at(node, addresses);
   if (!gpus) return gpus.take_error().context("PBS job " + job_id);
-  return Grant{Job{"pbs", job_id}, gpus.take(), Ledger().path_of("pbs", job_id)};
+  return Grant{pbs_scheduler().job(job_id), gpus.take(), Ledger().path_of("pbs", job_id)};
 }
 
 const Scheduler& pbs_scheduler() {
-  static constexpr Scheduler kScheduler{"pbs", "PBS", job_around, grant_of, jobs_of, runs_here};
+  static constexpr Scheduler kScheduler{.name = "pbs",
+                                        .title = "PBS",
+                                        .launcher = "pbs_mom",
+                                        .enclosing_job = job_around,
+                                        .grant = grant_of,
+                                        .jobs_of = jobs_of,
+                                        .runs_here = runs_here};
   return kScheduler;
 }
 

@@ -8,6 +8,7 @@
 #include "launch/launch.h"
 #include "schedulers/pbs/cgroup.h"
 #include "schedulers/pbs/grant.h"
+#include "schedulers/scheduler.h"
 
 namespace gpufence {
 namespace {
@@ -93,10 +94,10 @@ Result<Grant> settle_pbs_gpus(const Node& node, const PbsJob& job, const std::op
   if (std::optional<Grant> chosen = TRY(stock_hook_grant(node, *home, job.id))) return *chosen;
   // The count differs where the record is left from an earlier run of the job.
   if (earlier && earlier->gpus.size() == count) return recorded_pbs_grant(node, job.id, earlier->gpus);
-  if (count == 0) return Grant{Job{"pbs", job.id}};
+  if (count == 0) return Grant{pbs_scheduler().job(job.id)};
   if (earlier) TRY(Ledger().remove(earlier->kind, earlier->id));
   TRY(release_lost(*home, job.id));
-  return Grant{Job{"pbs", job.id}, TRY(choose_free(node, count))};
+  return Grant{pbs_scheduler().job(job.id), TRY(choose_free(node, count))};
 }
 
 Result<void> release_pbs_job(const std::string& job_id) {

@@ -111,7 +111,7 @@ Result<FencedTask> plan_task(const SlurmTask& task, const Environment& slurm, co
     planned.notice =
         fail("this shell cannot open the GPUs of Slurm job {}", task.job_id).hint(kConstrainedShellAdvice);
   }
-  launch.grant = {Job{"slurm", task.job_id, slurm_step_name(task.step_id)}, given.gpus};
+  launch.grant = {slurm_scheduler().job(task.job_id, slurm_step_name(task.step_id)), given.gpus};
   launch.plan = make_plan(launch.node, given.gpus);
   return planned;
 }

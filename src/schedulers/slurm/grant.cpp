@@ -34,8 +34,8 @@ std::optional<Job> job_around(const Process& process) {
   std::optional<std::string> id = from_cgroups(process.cgroups, "job_");
   if (!id) id = process.environment.get("SLURM_JOB_ID");
   if (!id || !parse_number<uint32_t>(*id)) return std::nullopt;
-  return Job{"slurm", *id,
-             from_cgroups(process.cgroups, "step_").value_or(step_from_variables(process.environment))};
+  return slurm_scheduler().job(
+      *id, from_cgroups(process.cgroups, "step_").value_or(step_from_variables(process.environment)));
 }
 
 // Slurm sets one of the two, by the kind of step. The other is whatever the submitting shell had.
@@ -109,7 +109,14 @@ bool runs_here(const Environment& environment) {
 }  // namespace
 
 const Scheduler& slurm_scheduler() {
-  static constexpr Scheduler kScheduler{"slurm", "Slurm", job_around, grant_of, jobs_of, runs_here};
+  static constexpr Scheduler kScheduler{.name = "slurm",
+                                        .title = "Slurm",
+                                        .launcher = "slurmstepd",
+                                        .has_steps = true,
+                                        .enclosing_job = job_around,
+                                        .grant = grant_of,
+                                        .jobs_of = jobs_of,
+                                        .runs_here = runs_here};
   return kScheduler;
 }
 

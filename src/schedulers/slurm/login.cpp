@@ -48,7 +48,7 @@ Result<void> join_job(PlannedLogin& planned, const SlurmController& controller) 
   Launch& launch = planned.launch;
   planned.jobs = TRY(candidate_jobs(launch.self, controller));
   if (planned.jobs.empty()) return {};
-  Grant grant{Job{"slurm", planned.jobs.back()}};
+  Grant grant{slurm_scheduler().job(planned.jobs.back())};
   const std::optional<Hold> hold = TRY(find_slurm_hold(grant.job->id, launch.self.uid, {}));
   if (hold) recall_uuids(launch.node, *hold);
   planned.is_recorded = hold && has_step_daemon(hold->job);

@@ -116,7 +116,7 @@ class Container : public ::testing::Test {
   }
 
   Node node;
-  Grant grant{Job{"slurm", "7"}, {{HostIndex{1}}, {HostIndex{2}}}};
+  Grant grant{job_named("slurm", "7"), {{HostIndex{1}}, {HostIndex{2}}}};
   std::optional<FenceKind> fence;
   uid_t uid = 1000;
   Words environment{"PATH=/usr/bin", "HOME=/home/u", "CUDA_VISIBLE_DEVICES=1,2"};

@@ -47,7 +47,7 @@ Facts nvidia_shell(Strings variables = {}) {
 }
 
 Facts in_job(Facts facts, const Refs& gpus) {
-  facts.job = Job{"slurm", "7", "0"};
+  facts.job = job_named("slurm", "7", "0");
   facts.grant = Grant{facts.job, gpus};
   facts.owned = gpus;
   return facts;
