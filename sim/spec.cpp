@@ -32,30 +32,31 @@ constexpr unsigned kMaxPartitions = 8;
 constexpr unsigned kMaxMemoryMib = 1U << 30;
 
 Result<void> check_keys(const Json& object, std::string_view known) {
-  if (object.type() != Json::Type::object) return fail("expected an object, not {}", object.one_line());
-  for (const std::string& key : object.keys()) {
+  if (!object.is_object()) return fail("expected an object, not {}", one_line(object));
+  for (const auto& item : object.items()) {
+    const std::string& key = item.key();
     if (!contains(words(known), key)) return fail("unknown key \"{}\"", key).hint(text("known: {}", known));
   }
   return {};
 }
 
 Result<unsigned> number(const Json& object, std::string_view key, unsigned fallback, unsigned limit) {
-  if (object[key].is_null()) return fallback;
-  const int64_t value = object[key].integer().value_or(-1);
+  if (member(object, key).is_null()) return fallback;
+  const int64_t value = integer_in(member(object, key)).value_or(-1);
   if (value < 0 || value > limit) return fail("\"{}\" must be a whole number from 0 to {}", key, limit);
   return static_cast<unsigned>(value);
 }
 
 Result<std::string> line(const Json& object, std::string_view key, std::string_view fallback) {
-  if (object[key].is_null()) return std::string(fallback);
-  std::string value = object[key].string().value_or("");
+  if (member(object, key).is_null()) return std::string(fallback);
+  std::string value = string_in(member(object, key)).value_or("");
   if (trim(value).empty() || has_text(value, "\n")) return fail("\"{}\" must be one line of text", key);
   return value;
 }
 
-Result<std::vector<Json>> list(const Json& object, std::string_view key) {
-  if (object[key].type() != Json::Type::array) return fail("\"{}\" must be a list", key);
-  return object[key].items();
+Result<Json> list(const Json& object, std::string_view key) {
+  if (!member(object, key).is_array()) return fail("\"{}\" must be a list", key);
+  return member(object, key);
 }
 
 Result<PciAddress> parse_pci(std::string_view input) {
@@ -142,9 +143,9 @@ Result<std::vector<MigInstance>> read_mig(const Json& entry, const Card& card, N
 
 Result<std::vector<DrmMinors>> read_drm(const Json& entry, const Card& card, Numbering& numbering) {
   std::vector<DrmMinors> drm;
-  if (entry["drm"].boolean() == false) return drm;
+  if (boolean_in(member(entry, "drm")) == false) return drm;
   // A card that can be partitioned has the nodes of every partition, in use or not.
-  const size_t pairs = entry["partitions"].is_null() ? 1 : kMaxPartitions;
+  const size_t pairs = member(entry, "partitions").is_null() ? 1 : kMaxPartitions;
   const Json automatic;
   while (drm.size() < pairs) {
     const Json& given = drm.empty() ? entry : automatic;
@@ -156,7 +157,7 @@ Result<std::vector<DrmMinors>> read_drm(const Json& entry, const Card& card, Num
 }
 
 Result<const Vendor*> read_vendor(const Json& entry) {
-  const std::string name = lower(entry["vendor"].string().value_or(""));
+  const std::string name = lower(string_in(member(entry, "vendor")).value_or(""));
   for (const Vendor& vendor : kVendors) {
     if (vendor.name == name) return &vendor;
   }
@@ -185,7 +186,7 @@ Result<Card> read_card(const Json& entry, unsigned position, Numbering& numberin
   if (card.is("nvidia")) {
     card.minor = TRY(numbering.nvidia_minor(entry));
     card.uuid = TRY(read_uuid(entry, "GPU", card.pci.name(), numbering));
-    if (!entry["mig"].is_null()) card.mig = TRY(read_mig(entry, card, numbering));
+    if (!member(entry, "mig").is_null()) card.mig = TRY(read_mig(entry, card, numbering));
   }
   return card;
 }
@@ -221,7 +222,7 @@ bool NodeSpec::has(std::string_view vendor_name) const {
 }
 
 Result<NodeSpec> parse_node(const std::string& name, std::string_view content) {
-  const Json document = TRY(Json::parse(content));
+  const Json document = TRY(parse_json(content));
   TRY(check_keys(document, "description driver_version gpus"));
   NodeSpec node{name, TRY(line(document, "driver_version", ""))};
   Numbering numbering;
@@ -244,8 +245,8 @@ Result<NodeSpec> load_node(const std::string& name_or_path) {
 std::vector<std::vector<std::string>> built_in_nodes() {
   std::vector<std::vector<std::string>> rows;
   for (const BuiltIn& node : kBuiltIn) {
-    const Json document = Json::parse(node.json).value_or({});
-    rows.push_back({std::string(node.name), document["description"].string().value_or("")});
+    const Json document = parse_json(node.json).value_or({});
+    rows.push_back({std::string(node.name), string_in(member(document, "description")).value_or("")});
   }
   return rows;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "base/quote.h"
 
 namespace gpufence {
@@ -19,16 +20,19 @@ std::string describe(const Finding& finding) {
 }
 
 Json to_json(const Finding& finding) {
-  Json object = Json::object();
-  object.set("id", finding.id).set("severity", severity_name(finding.severity));
-  object.set("message", finding.message).set("fix", finding.fix);
-  if (!finding.file.empty()) object.set("file", finding.file).set("line", finding.line);
+  Json object{{"id", finding.id}, {"severity", severity_name(finding.severity)}};
+  object["message"] = finding.message;
+  object["fix"] = finding.fix;
+  if (!finding.file.empty()) {
+    object["file"] = finding.file;
+    object["line"] = finding.line;
+  }
   return object;
 }
 
 Json to_json(const std::vector<Finding>& findings) {
   Json array = Json::array();
-  for (const Finding& finding : findings) array.push(to_json(finding));
+  for (const Finding& finding : findings) array.push_back(to_json(finding));
   return array;
 }
 

@@ -1,74 +1,48 @@
-// A JSON value. nlohmann/json reads and writes it, in json.cpp alone, because that header takes several
-// seconds to compile wherever it is included.
+// JSON through nlohmann/json. Its own accessors throw or abort on a value of another type, so read input only
+// with the functions here. A loop over a value visits the elements of an array, the values of an object,
+// nothing for null, and any other value itself.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
+#define JSON_NO_IO
+#define JSON_USE_IMPLICIT_CONVERSIONS 0
+#include <nlohmann/json.hpp>
+
+#include "base/json_fwd.h"
 #include "base/result.h"
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(gpufence::Json& json, const std::optional<T>& value) {
+    json = value ? gpufence::Json(*value) : gpufence::Json();
+  }
+};
 
 namespace gpufence {
 
-class Json {
- public:
-  enum class Type { null, boolean, integer, real, string, array, object };
-  static constexpr int kMaxDepth = 64;
+// Strict JSON, after any byte order mark, nested at most 64 deep. The keys of each object come sorted.
+Result<Json> parse_json(std::string_view input);
 
-  Json() = default;
-  Json(std::nullptr_t) {}
-  Json(bool value) : type_(Type::boolean), integer_(value ? 1 : 0) {}
-  template <std::integral T>
-  Json(T value) : type_(Type::integer), integer_(static_cast<int64_t>(value)) {}
-  Json(double value) : type_(Type::real), real_(value) {}
-  Json(std::string value) : type_(Type::string), string_(std::move(value)) {}
-  Json(std::string_view value) : Json(std::string(value)) {}
-  Json(const char* value) : Json(std::string(value)) {}
-  template <typename T>
-  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Json()) {}
-  template <typename T>
-  Json(const std::vector<T>& values) : type_(Type::array), items_(values.begin(), values.end()) {}
+// Bytes that are not UTF-8 become U+FFFD. No final newline.
+std::string one_line(const Json& value);
+std::string indented(const Json& value);
 
-  static Json array();
-  static Json object();
-  // Null for an empty string.
-  static Json string_or_null(const std::string& value);
-  // Strict JSON, after any byte order mark, nested at most kMaxDepth deep.
-  static Result<Json> parse(std::string_view input);
+// Null where `object` is no object or has no such key.
+const Json& member(const Json& object, std::string_view key);
 
-  // Bytes that are not UTF-8 become U+FFFD. No final newline.
-  std::string one_line() const;
-  std::string indented() const;
+// Each gives nothing for a value of another type.
+std::optional<std::string> string_in(const Json& value);
+std::optional<int64_t> integer_in(const Json& value);
+std::optional<bool> boolean_in(const Json& value);
+std::optional<double> number_in(const Json& value);
+std::optional<std::vector<std::string>> strings_in(const Json& value);
 
-  // Objects keep their keys in the order in which they were first set.
-  Json& set(std::string key, Json value);
-  Json& push(Json value);
-
-  Type type() const { return type_; }
-  bool is_null() const { return type_ == Type::null; }
-  std::optional<bool> boolean() const;
-  std::optional<int64_t> integer() const;
-  std::optional<double> number() const;
-  std::optional<std::string> string() const;
-  // An array's elements, or an object's values in the order of keys(). Empty for anything else.
-  const std::vector<Json>& items() const { return items_; }
-  const std::vector<std::string>& keys() const { return keys_; }
-  // Null where this is no object or has no such key.
-  const Json& operator[](std::string_view key) const;
-
- private:
-  friend struct JsonLibrary;
-
-  Type type_ = Type::null;
-  int64_t integer_ = 0;
-  double real_ = 0;
-  std::string string_;
-  std::vector<Json> items_;
-  std::vector<std::string> keys_;
-};
+// Null for an empty string.
+Json string_or_null(const std::string& value);
 
 }  // namespace gpufence

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "base/files.h"
+#include "base/json.h"
 
 namespace gpufence::cli {
 
@@ -11,12 +12,14 @@ Result<void> print(std::string_view content) {
   return {};
 }
 
-Json json_document() {
-  return Json::object().set("schema", 1);
+Json json_document(const Json& members) {
+  Json document{{"schema", 1}};
+  document.update(members);
+  return document;
 }
 
 Result<void> print_json(const Json& document) {
-  return print(document.indented() + "\n");
+  return print(indented(document) + "\n");
 }
 
 void report(const Error& error) {

@@ -3,15 +3,15 @@
 
 #include <string_view>
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "base/result.h"
 
 namespace gpufence::cli {
 
 // To standard output, as it is.
 Result<void> print(std::string_view content);
-// An object that holds "schema": 1, for a command to add its keys to.
-Json json_document();
+// An object that holds "schema": 1, and then the members of the object `members`.
+Json json_document(const Json& members);
 Result<void> print_json(const Json& document);
 // To standard error, after "gpufence: ".
 void report(const Error& error);

@@ -14,11 +14,11 @@ struct Entry {
 };
 
 void flatten(const Json& json, const std::string& keys, std::vector<Entry>& entries) {
-  if (json.string()) entries.push_back({keys, json.string()});
-  for (size_t i = 0; i < json.items().size(); ++i) {
-    const bool is_list = json.type() == Json::Type::array;
-    if (is_list) entries.push_back({keys, std::nullopt});
-    flatten(json.items()[i], is_list ? keys : keys + "/" + json.keys()[i], entries);
+  if (string_in(json)) entries.push_back({keys, string_in(json)});
+  if (!json.is_structured()) return;
+  for (const auto& [key, item] : json.items()) {
+    if (json.is_array()) entries.push_back({keys, std::nullopt});
+    flatten(item, json.is_array() ? keys : keys + "/" + key, entries);
   }
 }
 
@@ -69,7 +69,7 @@ void add_node(Words& nodes, std::string_view key, const std::optional<std::strin
 
 std::vector<CdiDevice> parse_cdi(std::string_view content) {
   std::vector<Entry> entries;
-  if (const Result<Json> json = Json::parse(content)) {
+  if (const Result<Json> json = parse_json(content)) {
     flatten(*json, "", entries);
   } else {
     entries = flatten_yaml(content).value_or(entries);

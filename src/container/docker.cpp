@@ -12,8 +12,8 @@ constexpr Grammar kGlobalOptions{
 // Asking the daemon would cost more than all the rest of the launch.
 Engine docker_engine(const Invocation& invocation, const Host& host) {
   Engine engine{host.cdi_devices(), host.find("nvidia-container-runtime-hook").has_value()};
-  const std::optional<bool> stated =
-      Json::parse(host.read("/etc/docker/daemon.json")).value_or({})["features"]["cdi"].boolean();
+  const std::optional<bool> stated = boolean_in(
+      member(member(parse_json(host.read("/etc/docker/daemon.json")).value_or({}), "features"), "cdi"));
   // From 28.3 on CDI needs no setting. --gpus works in those releases too.
   const bool has_cdi = stated ? *stated
                               : !engine.has_gpus_option && !engine.cdi.empty() &&

@@ -35,7 +35,7 @@ bool runs_crun(const Invocation& invocation, const Host& host) {
   std::string runtime = "crun";
   for (const std::string& file : files) {
     for (const TomlSetting& setting : parse_toml(host.read(file), file).settings) {
-      if (setting.key == Words{"engine", "runtime"}) runtime = setting.value.string().value_or("");
+      if (setting.key == Words{"engine", "runtime"}) runtime = setting.value.string.value_or("");
     }
   }
   runtime = invocation.value("runtime", runtime);

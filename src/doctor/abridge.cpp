@@ -1,5 +1,6 @@
 #include "doctor/abridge.h"
 
+#include "base/json.h"
 #include "base/quote.h"
 
 namespace gpufence::doctor {
@@ -12,24 +13,26 @@ struct Detail {
 };
 
 bool fits(const Json& document) {
-  return document.one_line().size() < kLongestSharedLine;
+  return one_line(document).size() < kLongestSharedLine;
 }
 
 Json with_detail(const Json& document, const Detail& detail) {
   Json findings = Json::array();
-  for (const Json& found : document["findings"].items()) {
+  for (const Json& found : member(document, "findings")) {
     // Half a command would be worse than none.
-    findings.push(
-        Json::object()
-            .set("id", found["id"])
-            .set("severity", found["severity"])
-            .set("message", shortened(found["message"].string().value_or(""), detail.message_columns))
-            .set("fix", detail.has_fixes ? found["fix"] : Json("run doctor there")));
+    findings.push_back(
+        Json{{"id", member(found, "id")},
+             {"severity", member(found, "severity")},
+             {"message", shortened(string_in(member(found, "message")).value_or(""), detail.message_columns)},
+             {"fix", detail.has_fixes ? member(found, "fix") : Json("run doctor there")}});
   }
-  Json kept = Json::object();
-  kept.set("schema", document["schema"]).set("node", document["node"]).set("abridged", true);
-  if (detail.has_summary) kept.set("summary", document["summary"]).set("unchecked", document["unchecked"]);
-  return kept.set("findings", findings);
+  Json kept{{"schema", member(document, "schema")}, {"node", member(document, "node")}, {"abridged", true}};
+  if (detail.has_summary) {
+    kept["summary"] = member(document, "summary");
+    kept["unchecked"] = member(document, "unchecked");
+  }
+  kept["findings"] = findings;
+  return kept;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // srun passes a task's output on in pieces of 1 KiB, and mixes the pieces of longer lines with other tasks'.
 #pragma once
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 
 namespace gpufence::doctor {
 

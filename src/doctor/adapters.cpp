@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -208,7 +209,7 @@ void check_pbs(NodeHealth& health) {
   check_hook_settings(hook + ".HK", *settings, verdicts);
   const std::string script = read_file(hook + ".PY").value_or("");
   const std::string helper =
-      Json::parse(field(script, "HELPER", '=').value_or("")).value_or({}).string().value_or("its helper");
+      string_in(parse_json(field(script, "HELPER", '=').value_or("")).value_or({})).value_or("its helper");
   if (access(helper.c_str(), X_OK) != 0)
     verdicts.fault({hook + ".PY"}, fail_errno("the PBS hook cannot run {}", helper).message,
                    "install gpufence there");

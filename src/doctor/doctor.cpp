@@ -1,5 +1,6 @@
 #include "doctor/doctor.h"
 
+#include "base/json.h"
 #include "base/subprocess.h"
 #include "doctor/collect.h"
 #include "doctor/libraries.h"
@@ -46,14 +47,17 @@ Result<Json> examine_process(pid_t pid) {
     Facts facts = TRY(collect_facts(pid, with_libraries));
     if (!with_libraries)
       facts.unchecked.emplace_back("its libraries: a folder on their search path gives no answer");
-    return make_report(Case(std::move(facts))).one_line();
+    return one_line(make_report(Case(std::move(facts))));
   };
   Result<std::string> answer = ask_child(look, kWholeLimitMs);
   if (!answer && answer.error().code == ETIMEDOUT) {
     return fail("process {} could not be examined in {} s", pid, kWholeLimitMs / 1000)
         .hint("its cgroup may be frozen, or it, its scheduler or a file system may be stuck");
   }
-  return TRY(Json::parse(TRY(std::move(answer)))).set("pid", pid);
+  Json report = TRY(parse_json(TRY(std::move(answer))));
+  if (!report.is_object()) return fail("the report on process {} is damaged", pid);
+  report["pid"] = pid;
+  return report;
 }
 
 }  // namespace gpufence::doctor

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/finding.h"
+#include "base/result.h"
 #include "node/node.h"
 
 namespace gpufence::doctor {

@@ -96,8 +96,8 @@ std::vector<std::string> json_files_in(const Root& root, std::string_view folder
 std::pair<std::string, std::string> nvidia_vendor(const Root& root, const std::vector<std::string>& files) {
   constexpr size_t kLargestFile = size_t{64} << 10;
   for (const std::string& file : files) {
-    const Json vendor = Json::parse(root.read(file, kLargestFile).value_or("")).value_or({});
-    const std::string library = vendor["ICD"]["library_path"].string().value_or("");
+    const Json vendor = parse_json(root.read(file, kLargestFile).value_or("")).value_or({});
+    const std::string library = string_in(member(member(vendor, "ICD"), "library_path")).value_or("");
     if (has_text(library, "libEGL_nvidia")) return {file, library};
   }
   return {};

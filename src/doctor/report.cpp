@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -26,12 +27,14 @@ Json to_json(const Diagnosis& found) {
   Json remedies = Json::array();
   std::vector<std::string> fixes;
   for (const auto& [by, what, line] : found.remedies) {
-    remedies.push(
-        Json::object().set("by", actor_name(by)).set("what", what).set("line", Json::string_or_null(line)));
+    remedies.push_back(Json{{"by", actor_name(by)}, {"what", what}, {"line", string_or_null(line)}});
     fixes.push_back(text("{}: {}{}{}", actor_name(by), what, line.empty() ? "" : ": ", line));
   }
   Json object = gpufence::to_json(Finding{found.id, found.severity, found.message, join(fixes, "; or ")});
-  return object.set("evidence", found.evidence).set("cause", found.cause).set("remedies", remedies);
+  object["evidence"] = found.evidence;
+  object["cause"] = found.cause;
+  object["remedies"] = remedies;
+  return object;
 }
 
 // Null stands for what is not known, or does not apply.
@@ -47,11 +50,12 @@ Json gpu_row(const Case& seen, const GpuRef& ref) {
     if (found != view->gpus.end()) index = found - view->gpus.begin();
   }
   const bool reaches = seen.node.reaches(ref);
-  Json row = Json::object();
-  row.set("id", seen.node.id_of(ref)).set("host_index", value_of(ref.gpu));
-  row.set("granted", seen.grant ? Json(!common_gpus({ref}, seen.grant->gpus).empty()) : Json());
-  row.set("opens", seen.knows_reach || !reaches ? Json(reaches) : Json());
-  return row.set("named", named).set("index", index);
+  Json row{{"id", seen.node.id_of(ref)}, {"host_index", value_of(ref.gpu)}};
+  row["granted"] = seen.grant ? Json(!common_gpus({ref}, seen.grant->gpus).empty()) : Json();
+  row["opens"] = seen.knows_reach || !reaches ? Json(reaches) : Json();
+  row["named"] = named;
+  row["index"] = index;
+  return row;
 }
 
 std::string library_text(const Library& library) {
@@ -76,21 +80,20 @@ Json comparable_facts(const Case& seen, const std::vector<Diagnosis>& found) {
     offered.insert(offered.end(), view.gpus.begin(), view.gpus.end());
   const CgroupPaths& cgroups = seen.process.cgroups;
 
-  Json facts = Json::object();
-  facts.set("findings", ids.empty() ? "none" : join(ids, ", ")).set("user", user_name(seen.process.uid));
-  facts.set("job", seen.job ? describe(*seen.job) : "none");
-  facts.set("cgroup", cgroups.v1.value_or(cgroups.v2.value_or("none")));
-  facts.set("container", seen.container.empty() ? "none" : seen.container);
-  facts.set("granted", seen.grant ? seen.names(seen.grant->gpus) : "nothing says");
-  facts.set("can open", seen.knows_reach ? seen.names(reachable_gpus(seen.node)) : "unknown");
-  facts.set("programs find", seen.knows_reach ? seen.names(offered) : "unknown");
+  Json facts{{"findings", ids.empty() ? "none" : join(ids, ", ")}, {"user", user_name(seen.process.uid)}};
+  facts["job"] = seen.job ? describe(*seen.job) : "none";
+  facts["cgroup"] = cgroups.v1.value_or(cgroups.v2.value_or("none"));
+  facts["container"] = seen.container.empty() ? "none" : seen.container;
+  facts["granted"] = seen.grant ? seen.names(seen.grant->gpus) : "nothing says";
+  facts["can open"] = seen.knows_reach ? seen.names(reachable_gpus(seen.node)) : "unknown";
+  facts["programs find"] = seen.knows_reach ? seen.names(offered) : "unknown";
   for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl})
-    facts.set(path, kVerdictNames[static_cast<size_t>(seen.verdict(path))]);
-  facts.set("libcuda.so.1", seen.libraries ? library_text(seen.libraries->cuda) : "unknown");
-  facts.set("libEGL_nvidia.so.0", seen.libraries ? library_text(seen.libraries->egl) : "unknown");
+    facts[path] = kVerdictNames[static_cast<size_t>(seen.verdict(path))];
+  facts["libcuda.so.1"] = seen.libraries ? library_text(seen.libraries->cuda) : "unknown";
+  facts["libEGL_nvidia.so.0"] = seen.libraries ? library_text(seen.libraries->egl) : "unknown";
   for (const std::string& entry : seen.process.environment.entries()) {
     const std::string name = entry.substr(0, entry.find('='));
-    if (bears_on_gpus(name)) facts.set(name, shell_word(seen.variable(name).value_or("")));
+    if (bears_on_gpus(name)) facts[name] = shell_word(seen.variable(name).value_or(""));
   }
   return facts;
 }
@@ -108,45 +111,48 @@ std::string summary_of(const Case& seen) {
 }
 
 std::string string_of(const Json& value) {
-  return printable(value.string().value_or(""));
+  return printable(string_in(value).value_or(""));
 }
 
 std::string cell(const Json& value, const char* if_null = "-") {
-  if (const auto answer = value.boolean()) return *answer ? "yes" : "no";
-  if (const auto number = value.integer()) return std::to_string(*number);
-  return value.string().value_or(if_null);
+  if (const auto answer = boolean_in(value)) return *answer ? "yes" : "no";
+  if (const auto number = integer_in(value)) return std::to_string(*number);
+  return string_in(value).value_or(if_null);
 }
 
 std::string gpu_table(const Json& gpus) {
   Rows rows{{"GPU", "ID", "GRANTED", "OPENS", "NAMED", "INSIDE"}};
-  for (const Json& gpu : gpus.items()) {
-    rows.push_back({cell(gpu["host_index"]), short_id(cell(gpu["id"])), cell(gpu["granted"]),
-                    cell(gpu["opens"], "?"), cell(gpu["named"]), cell(gpu["index"])});
+  for (const Json& gpu : gpus) {
+    rows.push_back({cell(member(gpu, "host_index")), short_id(cell(member(gpu, "id"))),
+                    cell(member(gpu, "granted")), cell(member(gpu, "opens"), "?"), cell(member(gpu, "named")),
+                    cell(member(gpu, "index"))});
   }
   return rows.size() == 1 ? "" : "\n" + format_table(rows);
 }
 
 std::string finding_text(const Json& found) {
-  std::string output = text("\n{}: {} [{}]\n  evidence: {}\n  cause: {}\n", string_of(found["severity"]),
-                            string_of(found["message"]), string_of(found["id"]), string_of(found["evidence"]),
-                            string_of(found["cause"]));
-  for (const Json& remedy : found["remedies"].items()) {
-    output += text("  fix ({}): {}", string_of(remedy["by"]), string_of(remedy["what"]));
-    output += remedy["line"].is_null() ? "\n" : text(":\n      {}\n", string_of(remedy["line"]));
+  std::string output =
+      text("\n{}: {} [{}]\n  evidence: {}\n  cause: {}\n", string_of(member(found, "severity")),
+           string_of(member(found, "message")), string_of(member(found, "id")),
+           string_of(member(found, "evidence")), string_of(member(found, "cause")));
+  for (const Json& remedy : member(found, "remedies")) {
+    output += text("  fix ({}): {}", string_of(member(remedy, "by")), string_of(member(remedy, "what")));
+    output +=
+        member(remedy, "line").is_null() ? "\n" : text(":\n      {}\n", string_of(member(remedy, "line")));
   }
   return output;
 }
 
 std::string differences_text(const Json& report) {
-  const std::string here = text("process {}", cell(report["pid"]));
-  const std::string there = text("process {}", cell(report["against"]));
-  if (report["differences"].items().empty())
+  const std::string here = text("process {}", cell(member(report, "pid")));
+  const std::string there = text("process {}", cell(member(report, "against")));
+  if (member(report, "differences").empty())
     return text("\n{} and {} differ in nothing that bears on GPUs\n", here, there);
   std::string output = text("\n{} (<) and {} (>) differ in:\n", here, there);
-  for (const Json& difference : report["differences"].items()) {
-    output +=
-        text("  {}\n    < {}\n    > {}\n", string_of(difference["what"]),
-             printable(cell(difference["here"], "unset")), printable(cell(difference["there"], "unset")));
+  for (const Json& difference : member(report, "differences")) {
+    output += text("  {}\n    < {}\n    > {}\n", string_of(member(difference, "what")),
+                   printable(cell(member(difference, "here"), "unset")),
+                   printable(cell(member(difference, "there"), "unset")));
   }
   return output;
 }
@@ -156,49 +162,54 @@ std::string differences_text(const Json& report) {
 Json make_report(const Case& seen) {
   const std::vector<Diagnosis> found = diagnose(seen);
   Json findings = Json::array();
-  for (const Diagnosis& one : found) findings.push(to_json(one));
+  for (const Diagnosis& one : found) findings.push_back(to_json(one));
   Json gpus = Json::array();
-  for (const GpuRef& ref : seen.node.smallest_parts(seen.node.whole_gpus())) gpus.push(gpu_row(seen, ref));
-  Json report = Json::object();
-  report.set("summary", summary_of(seen)).set("gpus", gpus).set("findings", findings);
-  return report.set("unchecked", left_unchecked(seen)).set("facts", comparable_facts(seen, found));
+  for (const GpuRef& ref : seen.node.smallest_parts(seen.node.whole_gpus()))
+    gpus.push_back(gpu_row(seen, ref));
+  Json report{{"summary", summary_of(seen)}, {"gpus", gpus}, {"findings", findings}};
+  report["unchecked"] = left_unchecked(seen);
+  report["facts"] = comparable_facts(seen, found);
+  return report;
 }
 
 void add_differences(Json& report, const Json& other) {
-  std::vector<std::string> names = report["facts"].keys();
-  for (const std::string& name : other["facts"].keys()) {
-    if (!contains(names, name)) names.push_back(name);
+  Json all = Json::object();
+  for (const Json* facts : {&member(report, "facts"), &member(other, "facts")}) {
+    if (facts->is_object()) all.update(*facts);
   }
   Json differences = Json::array();
-  for (const std::string& name : names) {
-    const Json& here = report["facts"][name];
-    const Json& there = other["facts"][name];
-    if (here.string() != there.string())
-      differences.push(Json::object().set("what", name).set("here", here).set("there", there));
+  for (const auto& fact : all.items()) {
+    const std::string& name = fact.key();
+    const Json& here = member(member(report, "facts"), name);
+    const Json& there = member(member(other, "facts"), name);
+    if (string_in(here) != string_in(there))
+      differences.push_back(Json{{"what", name}, {"here", here}, {"there", there}});
   }
-  Json unchecked = report["unchecked"];
-  for (const Json& gap : other["unchecked"].items())
-    unchecked.push(text("of process {}, {}", cell(other["pid"]), cell(gap)));
-  report.set("unchecked", unchecked).set("against", other["pid"]).set("differences", differences);
+  Json unchecked = member(report, "unchecked");
+  for (const Json& gap : member(other, "unchecked"))
+    unchecked.push_back(text("of process {}, {}", cell(member(other, "pid")), cell(gap)));
+  report["unchecked"] = unchecked;
+  report["against"] = member(other, "pid");
+  report["differences"] = differences;
 }
 
 std::string report_text(const Json& report) {
-  const std::vector<Json>& findings = report["findings"].items();
-  const bool is_short = findings.empty() && report["against"].is_null();
+  const Json& findings = member(report, "findings");
+  const bool is_short = findings.empty() && member(report, "against").is_null();
   std::string output =
-      (has_problems(report) ? "" : "ok: ") + string_of(report["summary"]) + (is_short ? "" : "\n");
-  if (!findings.empty()) output += gpu_table(report["gpus"]);
+      (has_problems(report) ? "" : "ok: ") + string_of(member(report, "summary")) + (is_short ? "" : "\n");
+  if (!findings.empty()) output += gpu_table(member(report, "gpus"));
   for (const Json& found : findings) output += finding_text(found);
-  if (!report["against"].is_null()) output += differences_text(report);
-  for (const Json& gap : report["unchecked"].items())
+  if (!member(report, "against").is_null()) output += differences_text(report);
+  for (const Json& gap : member(report, "unchecked"))
     output += text("{}not checked: {}", is_short ? "; " : "\n", string_of(gap));
   return output.ends_with('\n') ? output : output + "\n";
 }
 
 bool has_problems(const Json& report) {
-  const std::vector<Json>& findings = report["findings"].items();
+  const Json& findings = member(report, "findings");
   return std::any_of(findings.begin(), findings.end(), [](const Json& found) {
-    return found["severity"].string() != severity_name(Severity::note);
+    return string_in(member(found, "severity")) != severity_name(Severity::note);
   });
 }
 

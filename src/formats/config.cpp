@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/config_files.h"
 #include "formats/toml.h"
@@ -13,17 +14,17 @@ namespace {
 constexpr size_t kSizeLimit = size_t{1} << 20;
 
 bool read_value(const Json& value, bool& target) {
-  target = value.boolean().value_or(target);
-  return value.boolean().has_value();
+  target = boolean_in(value).value_or(target);
+  return boolean_in(value).has_value();
 }
 
 bool read_value(const Json& value, std::string& target) {
-  target = value.string().value_or(target);
-  return value.string().has_value();
+  target = string_in(value).value_or(target);
+  return string_in(value).has_value();
 }
 
 bool read_value(const Json& value, Mode& target) {
-  const std::string word = lower(value.string().value_or(""));
+  const std::string word = lower(string_in(value).value_or(""));
   if (word != "off" && word != "report" && word != "enforce") return false;
   target = word == "off" ? Mode::off : word == "report" ? Mode::report : Mode::enforce;
   return true;
@@ -31,7 +32,7 @@ bool read_value(const Json& value, Mode& target) {
 
 bool read_value(const Json& value, std::vector<std::string>& target) {
   std::vector<std::string> items;
-  for (const Json& item : value.type() == Json::Type::array ? value.items() : std::vector{value}) {
+  for (const Json& item : value.is_array() ? value : Json::array({value})) {
     if (!read_value(item, items.emplace_back())) return false;
   }
   target = std::move(items);
@@ -72,27 +73,32 @@ bool is_alike(std::string_view key, std::string_view other) {
 }
 
 void read_setting(const TomlSetting& given, const std::string& path, ConfigFile& file) {
+  const TomlValue& written = given.value;
+  const Json value = written.boolean  ? Json(written.boolean)
+                     : written.string ? Json(written.string)
+                                      : Json(written.strings);
   const std::string key = lower(join(given.key, "."));
   const auto* setting = std::find_if(kSettings.begin(), kSettings.end(),
                                      [&](const Setting& known) { return known.key == key; });
   if (setting == kSettings.end()) {
     file.faults.push_back(unknown_key({path, given.line}, key));
-  } else if (Config trial; !setting->read(given.value, trial)) {
+  } else if (Config trial; !setting->read(value, trial)) {
     file.faults.push_back(
         {{path, given.line}, text("{} must be {}", key, setting->expected), "correct or remove that line"});
   } else {
-    file.values.set(key, given.value);
+    file.values[key] = value;
     return;
   }
   for (const Setting& known : kSettings) {
     const bool may_be_meant = setting == kSettings.end() ? is_alike(key, known.key) : setting == &known;
-    if (may_be_meant && file.values[known.key].is_null()) file.values.set(std::string(known.key), nullptr);
+    if (may_be_meant && member(file.values, known.key).is_null())
+      file.values[std::string(known.key)] = nullptr;
   }
 }
 
 ConfigFile unparsed(Fault fault) {
   ConfigFile file{.faults = {std::move(fault)}, .is_parsed = false};
-  for (const Setting& known : kSettings) file.values.set(std::string(known.key), nullptr);
+  for (const Setting& known : kSettings) file.values[std::string(known.key)] = nullptr;
   return file;
 }
 
@@ -137,7 +143,7 @@ std::vector<ConfigFile> read_config_files(const std::string& folder) {
 
 void apply_settings(const Json& values, Config& config) {
   for (const Setting& setting : kSettings) {
-    if (!values[setting.key].is_null()) setting.read(values[setting.key], config);
+    if (!member(values, setting.key).is_null()) setting.read(member(values, setting.key), config);
   }
 }
 

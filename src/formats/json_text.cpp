@@ -86,7 +86,7 @@ JsonText JsonText::member(std::string_view key) const {
   const std::vector<JsonText> values = values_inside(*this, '{');
   JsonText found;
   for (size_t i = 0; i + 1 < values.size(); i += 2) {
-    if (Json::parse(values[i].content).value_or({}).string() == key) found = values[i + 1];
+    if (string_in(parse_json(values[i].content).value_or({})) == key) found = values[i + 1];
   }
   return found;
 }

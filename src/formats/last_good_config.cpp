@@ -1,6 +1,7 @@
 #include "formats/last_good_config.h"
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/trust.h"
 #include "formats/config_files.h"
@@ -30,25 +31,25 @@ bool keep_copy(const ConfigPlaces& places, const std::string& content) {
 }
 
 Json files_in(const std::string& copy) {
-  const Json record = Json::parse(copy).value_or({});
-  return record["schema"].integer() == kSchema ? record["files"] : Json();
+  const Json record = parse_json(copy).value_or({});
+  return integer_in(member(record, "schema")) == kSchema ? member(record, "files") : Json();
 }
 
 // Adds `file` to `files`, with what its faults hide taken from `earlier`.
 void mend(const ConfigFile& file, const Json& earlier, Json& files) {
   if (file.is_parsed) {
     Json values = file.values;
-    for (const std::string& key : file.values.keys()) {
-      if (values[key].is_null()) values.set(key, earlier[file.name][key]);
+    for (const auto& [key, value] : file.values.items()) {
+      if (value.is_null()) values[key] = member(member(earlier, file.name), key);
     }
-    files.set(file.name, std::move(values));
+    files[file.name] = std::move(values);
     return;
   }
-  const size_t before = files.keys().size();
-  for (const std::string& name : earlier.keys()) {
-    if (name == file.name || name.starts_with(file.name + "/")) files.set(name, earlier[name]);
+  const size_t before = files.size();
+  for (const auto& [name, values] : earlier.items()) {
+    if (name == file.name || name.starts_with(file.name + "/")) files[name] = values;
   }
-  if (files.keys().size() == before) files.set(file.name, file.values);
+  if (files.size() == before) files[file.name] = file.values;
 }
 
 }  // namespace
@@ -66,16 +67,15 @@ LastGoodConfig load_last_good_config(const ConfigPlaces& places) {
   const Json earlier = result.faults.empty() ? Json() : files_in(copy);
   Json files = Json::object();
   for (const ConfigFile& file : found) mend(file, earlier, files);
-  for (const Json& values : files.items()) {
+  for (const Json& values : files) {
     apply_settings(values, result.config);
-    for (const std::string& key : values.keys()) {
+    for (const auto& [key, value] : values.items()) {
       std::erase(result.unknown, key);
-      if (values[key].is_null()) result.unknown.push_back(key);
+      if (value.is_null()) result.unknown.push_back(key);
     }
   }
 
-  const std::string content =
-      Json::object().set("schema", kSchema).set("files", std::move(files)).one_line() + "\n";
+  const std::string content = one_line(Json{{"schema", kSchema}, {"files", std::move(files)}}) + "\n";
   result.is_copy_stale = content != copy && (geteuid() != 0 || !keep_copy(places, content));
   return result;
 }

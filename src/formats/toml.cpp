@@ -28,20 +28,13 @@ namespace {
 // toml++ recurses once for each part of a dotted key, with no limit of its own.
 constexpr ptrdiff_t kMaxDotsOnLine = 1000;
 
-Json value_of(const toml::node& node) {
-  if (const auto* value = node.as_string()) return value->get();
-  if (const auto* value = node.as_integer()) return value->get();
-  if (const auto* value = node.as_floating_point()) return value->get();
-  if (const auto* value = node.as_boolean()) return value->get();
-  Json result;
-  if (const auto* array = node.as_array()) {
-    result = Json::array();
-    for (const toml::node& item : *array) result.push(value_of(item));
-  } else if (const auto* table = node.as_table()) {
-    result = Json::object();
-    for (const auto& [key, item] : *table) result.set(std::string(key.str()), value_of(item));
-  }
-  return result;
+TomlValue value_of(const toml::node& node) {
+  TomlValue value{node.value_exact<bool>(), node.value_exact<std::string>()};
+  const toml::array* array = node.as_array();
+  if (array == nullptr || !(array->empty() || array->is_homogeneous<std::string>())) return value;
+  value.strings.emplace();
+  for (const toml::node& item : *array) value.strings->push_back(item.as_string()->get());
+  return value;
 }
 
 void flatten(const toml::table& table, std::vector<std::string>& key, std::vector<TomlSetting>& settings) {

@@ -7,14 +7,20 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.h"
 #include "formats/source.h"
 
 namespace gpufence {
 
+// At most one is set: none for a value of any other type.
+struct TomlValue {
+  std::optional<bool> boolean;
+  std::optional<std::string> string;
+  std::optional<std::vector<std::string>> strings;
+};
+
 struct TomlSetting {
   std::vector<std::string> key;  // with the tables that it is under: {"table", "name"}
-  Json value;                    // never a table, except inside an array; a date or a time is null
+  TomlValue value;
   int line = 0;
 };
 

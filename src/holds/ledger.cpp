@@ -26,22 +26,22 @@ Result<std::string> file_name(const std::string& kind, const std::string& id) {
 }
 
 Result<Hold> parse_hold(std::string_view content) {
-  const Json record = TRY(Json::parse(content));
-  if (record["schema"].integer() != kSchema) return fail("its schema is not {}", kSchema);
-  const auto string = [&](const char* key) { return record[key].string().value_or(""); };
-  const int64_t uid = record["uid"].integer().value_or(-1);
-  if (uid < 0 || uid >= UINT32_MAX || record["gpus"].type() != Json::Type::array) {
+  const Json record = TRY(parse_json(content));
+  if (integer_in(member(record, "schema")) != kSchema) return fail("its schema is not {}", kSchema);
+  const auto string = [&](const char* key) { return string_in(member(record, key)).value_or(""); };
+  const int64_t uid = integer_in(member(record, "uid")).value_or(-1);
+  if (uid < 0 || uid >= UINT32_MAX || !member(record, "gpus").is_array()) {
     return fail("it has no uid or no list of GPUs");
   }
   Hold hold{string("kind"),   string("id"),   static_cast<uid_t>(uid), string("job"), {},
             string("cgroup"), string("fence")};
-  for (const Json& gpu : record["gpus"].items()) {
-    if (!gpu.string()) return fail("a GPU in it is not an address");
-    hold.gpus.push_back(*gpu.string());
+  for (const Json& gpu : member(record, "gpus")) {
+    if (!string_in(gpu)) return fail("a GPU in it is not an address");
+    hold.gpus.push_back(*string_in(gpu));
   }
-  for (const Json& uuid : record["uuids"].items()) hold.uuids.push_back(uuid.string().value_or(""));
+  hold.uuids = strings_in(member(record, "uuids")).value_or(hold.uuids);
   hold.from_scheduler = string("said_by") == "scheduler";
-  hold.since = record["since"].integer().value_or(0);
+  hold.since = integer_in(member(record, "since")).value_or(0);
   return hold;
 }
 
@@ -93,19 +93,13 @@ Result<void> Ledger::write(const Hold& hold) const {
   const std::string name = TRY(file_name(hold.kind, hold.id));
   TRY(make_directories(folder_, 0755));
   const Fd directory = TRY(open_trusted(folder_));
-  const Json record = Json::object()
-                          .set("schema", kSchema)
-                          .set("kind", hold.kind)
-                          .set("id", hold.id)
-                          .set("uid", hold.uid)
-                          .set("job", hold.job)
-                          .set("gpus", hold.gpus)
-                          .set("uuids", hold.uuids)
-                          .set("cgroup", hold.cgroup)
-                          .set("fence", hold.fence)
-                          .set("said_by", hold.from_scheduler ? "scheduler" : "user")
-                          .set("since", hold.since);
-  if (auto written = replace_file(directory.get(), name, record.one_line() + "\n", 0644); !written) {
+  const Json record{{"schema", kSchema},   {"kind", hold.kind},
+                    {"id", hold.id},       {"uid", hold.uid},
+                    {"job", hold.job},     {"gpus", hold.gpus},
+                    {"uuids", hold.uuids}, {"cgroup", hold.cgroup},
+                    {"fence", hold.fence}, {"said_by", hold.from_scheduler ? "scheduler" : "user"},
+                    {"since", hold.since}};
+  if (auto written = replace_file(directory.get(), name, one_line(record) + "\n", 0644); !written) {
     return written.take_error().context(folder_);
   }
   return {};

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/config_files.h"
 #include "formats/source.h"
@@ -71,8 +72,7 @@ bool is_empty(const SiteFiles& site) {
 // The container toolkit's file is called config.toml too, and shares no key with ours.
 bool has_our_settings(const std::string& path) {
   const Json values = parse_config_file(read_file(path).value_or(""), path).values;
-  return std::any_of(values.items().begin(), values.items().end(),
-                     [](const Json& value) { return !value.is_null(); });
+  return std::any_of(values.begin(), values.end(), [](const Json& value) { return !value.is_null(); });
 }
 
 void look_in(const std::string& folder, SiteFiles& site) {

@@ -71,7 +71,8 @@ void collect_toolkit(const std::string& path, Sources& sources, Site& site) {
     TomlDocument document = parse_toml(content, path);
     config.settings = std::move(document.settings);
     for (const TomlSetting& setting : config.settings) {
-      if (!setting.key[0].starts_with("accept-nvidia-visible-devices-") || setting.value.boolean()) continue;
+      if (!setting.key[0].starts_with("accept-nvidia-visible-devices-") || setting.value.boolean.has_value())
+        continue;
       return Fault{{path, setting.line},
                    text("{} is not true or false", setting.key[0]),
                    "write true or false, without quotes"};

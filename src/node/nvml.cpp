@@ -58,7 +58,7 @@ void ask_instances(const Library& nvml, Handle parent, const Gpu& gpu, const Que
     if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", parent, slot, &instance) &&
         nvml.call("nvmlDeviceGetGpuInstanceId", instance, &gi) &&
         nvml.call("nvmlDeviceGetComputeInstanceId", instance, &ci)) {
-      answers.set(text("{}/{}/{}", gpu.address, gi, ci), question(nvml, instance));
+      answers[text("{}/{}/{}", gpu.address, gi, ci)] = question(nvml, instance);
     }
   }
 }
@@ -72,14 +72,14 @@ Result<Json> ask_each(const Node& node, int limit_ms, const Question& question) 
       Handle device = nullptr;
       if (gpu.runtime != Runtime::cuda || !gpu.reachable) continue;
       if (!nvml.call("nvmlDeviceGetHandleByPciBusId_v2", gpu.pci.c_str(), &device)) continue;
-      answers.set(gpu.address, question(nvml, device));
+      answers[gpu.address] = question(nvml, device);
       ask_instances(nvml, device, gpu, question, answers);
     }
-    return answers.one_line();
+    return one_line(answers);
   };
   Result<std::string> answer = ask_child(in_child, limit_ms);
   if (!answer) return answer.take_error().context("cannot ask NVML");
-  return Json::parse(*answer);
+  return parse_json(*answer);
 }
 
 Json processes_on(const Library& nvml, Handle device, const char* function) {
@@ -93,7 +93,7 @@ Json processes_on(const Library& nvml, Handle device, const char* function) {
   for (const char* version : {"_v3", "_v2"}) {
     auto count = static_cast<unsigned>(found.size());
     if (!nvml.call(text("{}{}", function, version).c_str(), device, &count, found.data())) continue;
-    for (unsigned i = 0; i < count; ++i) pids.push(found[i].pid);
+    for (unsigned i = 0; i < count; ++i) pids.push_back(found[i].pid);
     break;
   }
   return pids;
@@ -107,16 +107,19 @@ Json usage_of(const Library& nvml, Handle device) {
     unsigned gpu, memory;
   } busy{};
   Json usage = Json::object();
-  if (nvml.call("nvmlDeviceGetMemoryInfo", device, &memory))
-    usage.set("used", memory.used).set("total", memory.total);
-  if (nvml.call("nvmlDeviceGetUtilizationRates", device, &busy)) usage.set("busy", busy.gpu);
-  usage.set("compute", processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses"));
-  return usage.set("graphics", processes_on(nvml, device, "nvmlDeviceGetGraphicsRunningProcesses"));
+  if (nvml.call("nvmlDeviceGetMemoryInfo", device, &memory)) {
+    usage["used"] = memory.used;
+    usage["total"] = memory.total;
+  }
+  if (nvml.call("nvmlDeviceGetUtilizationRates", device, &busy)) usage["busy"] = busy.gpu;
+  usage["compute"] = processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses");
+  usage["graphics"] = processes_on(nvml, device, "nvmlDeviceGetGraphicsRunningProcesses");
+  return usage;
 }
 
 std::vector<pid_t> pids_in(const Json& list) {
   std::vector<pid_t> pids;
-  for (const Json& pid : list.items()) pids.push_back(static_cast<pid_t>(pid.integer().value_or(0)));
+  for (const Json& pid : list) pids.push_back(static_cast<pid_t>(integer_in(pid).value_or(0)));
   return pids;
 }
 
@@ -135,17 +138,16 @@ bool lacks_uuids(const Node& node) {
 
 Result<void> learn_uuids(Node& node, int limit_ms) {
   const Json answers = TRY(ask_each(node, limit_ms, [](const Library& nvml, Handle device) {
-    return Json::object()
-        .set("uuid", nvml.string("nvmlDeviceGetUUID", device))
-        .set("model", nvml.string("nvmlDeviceGetName", device));
+    return Json{{"uuid", nvml.string("nvmlDeviceGetUUID", device)},
+                {"model", nvml.string("nvmlDeviceGetName", device)}};
   }));
-  for (size_t i = 0; i < answers.keys().size(); ++i) {
-    const auto ref = node.at_address(answers.keys()[i]);
+  for (const auto& [address, answer] : answers.items()) {
+    const auto ref = node.at_address(address);
     if (!ref) continue;
     Gpu& gpu = node.gpus[value_of(ref->gpu)];
     std::string& uuid = ref->mig ? gpu.mig[*ref->mig].uuid : gpu.uuid;
-    if (uuid.empty()) uuid = answers.items()[i]["uuid"].string().value_or("");
-    if (ref->mig) gpu.mig[*ref->mig].model = answers.items()[i]["model"].string().value_or("");
+    if (uuid.empty()) uuid = string_in(member(answer, "uuid")).value_or("");
+    if (ref->mig) gpu.mig[*ref->mig].model = string_in(member(answer, "model")).value_or("");
   }
   return {};
 }
@@ -153,11 +155,11 @@ Result<void> learn_uuids(Node& node, int limit_ms) {
 Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms) {
   const Json answers = TRY(ask_each(node, limit_ms, usage_of));
   std::vector<NvmlUsage> usages;
-  for (size_t i = 0; i < answers.keys().size(); ++i) {
-    const Json& answer = answers.items()[i];
-    if (const auto ref = node.at_address(answers.keys()[i])) {
-      usages.push_back({*ref, answer["used"].integer(), answer["total"].integer(), answer["busy"].integer(),
-                        pids_in(answer["compute"]), pids_in(answer["graphics"])});
+  for (const auto& [address, answer] : answers.items()) {
+    if (const auto ref = node.at_address(address)) {
+      usages.push_back({*ref, integer_in(member(answer, "used")), integer_in(member(answer, "total")),
+                        integer_in(member(answer, "busy")), pids_in(member(answer, "compute")),
+                        pids_in(member(answer, "graphics"))});
     }
   }
   return usages;

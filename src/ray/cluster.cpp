@@ -7,6 +7,7 @@
 #include "base/descriptors.h"
 #include "base/files.h"
 #include "base/installation.h"
+#include "base/json.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "ray/children.h"
@@ -111,18 +112,18 @@ class Cluster {
   }
 
   Result<void> take(Member& sender, const Json& event) {
-    const auto kind = event["event"].string();
-    const auto named = std::find_if(members_.begin(), members_.end(), [&](const Member& member) {
-      return member.name == event["node"].string();
+    const auto kind = string_in(member(event, "event"));
+    const auto named = std::find_if(members_.begin(), members_.end(), [&](const Member& one) {
+      return one.name == string_in(member(event, "node"));
     });
     Member& subject = named == members_.end() ? sender : *named;
     if (kind == "started") {
       sender.stage = std::max(sender.stage, Stage::started);
-      sender.gpus = event["gpus"].integer().value_or(0);
-      sender.choice = event["choice"].string().value_or("");
-      folder_ = event["folder"].string().value_or("");
+      sender.gpus = integer_in(member(event, "gpus")).value_or(0);
+      sender.choice = string_in(member(event, "choice")).value_or("");
+      folder_ = string_in(member(event, "folder")).value_or("");
     } else if (kind == "listening") {
-      address_ = event["address"].string().value_or("");
+      address_ = string_in(member(event, "address")).value_or("");
       for (size_t i = 1; i < members_.size(); ++i) send_order(members_[i]);
     } else if (kind == "joined") {
       subject.stage = std::max(subject.stage, Stage::joined);
@@ -134,7 +135,7 @@ class Cluster {
       if (warning) say_(*warning);
     } else if (kind == "failed") {
       Error error = fail("the check of the GPUs on {} could not run", subject.name);
-      const std::string cause = event["cause"].string().value_or("");
+      const std::string cause = string_in(member(event, "cause")).value_or("");
       for (const std::string_view line : lines(cause)) error.hints.emplace_back(line);
       return blame(subject, std::move(error));
     }

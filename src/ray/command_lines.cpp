@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/hostlist.h"
 
@@ -176,7 +177,7 @@ VariableChange needs_variable(const Node& node, const std::vector<GpuRef>& gpus)
   }
   const bool uses_cuda = !gpus.empty() && node[gpus.front().gpu].runtime == Runtime::cuda;
   return {"GPUFENCE_RAY_NEEDS",
-          Json::object().set("devices", devices).set("library", uses_cuda ? "libcuda.so.1" : "").one_line()};
+          one_line(Json{{"devices", devices}, {"library", uses_cuda ? "libcuda.so.1" : ""}})};
 }
 
 Words start_arguments(const Order& order, const NodeFacts& facts) {

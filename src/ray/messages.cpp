@@ -1,18 +1,12 @@
 #include "ray/messages.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace gpufence::ray {
 namespace {
 
 constexpr std::string_view kEventMark = "@gpufence ";
-
-std::vector<std::string> strings_in(const Json& array) {
-  std::vector<std::string> strings;
-  strings.reserve(array.items().size());
-  for (const Json& item : array.items()) strings.push_back(item.string().value_or(""));
-  return strings;
-}
 
 }  // namespace
 
@@ -38,21 +32,22 @@ Result<Order> parse_order(std::string_view line) {
 }
 
 std::string event_line(const Json& event) {
-  return text("{}{}\n", kEventMark, event.one_line());
+  return text("{}{}\n", kEventMark, one_line(event));
 }
 
 std::optional<Json> parse_event(std::string_view line) {
   const size_t mark = line.find(kEventMark);
   if (mark == std::string_view::npos) return std::nullopt;
-  Json event = Json::parse(line.substr(mark + kEventMark.size())).value_or({});
-  if (!event["event"].string()) return std::nullopt;
+  Json event = parse_json(line.substr(mark + kEventMark.size())).value_or({});
+  if (!string_in(member(event, "event"))) return std::nullopt;
   return event;
 }
 
 Result<std::optional<Error>> judge_check(const Json& event, size_t gpus, const Settings& settings) {
-  const std::string node = event["node"].string().value_or("");
-  const int64_t found = event["gpus"].integer().value_or(0);
-  const std::vector<std::string> closed = strings_in(event["closed"]);
+  const std::string node = string_in(member(event, "node")).value_or("");
+  const int64_t found = integer_in(member(event, "gpus")).value_or(0);
+  const std::vector<std::string> closed =
+      strings_in(member(event, "closed")).value_or(std::vector<std::string>());
   const char* advice = "to see why, run 'gpufence doctor' on that node, and in the image if there is one";
   if (found != static_cast<int64_t>(gpus)) {
     return fail("a Ray worker on {} gets {} of the node's {}", node, found, counted(gpus, "GPU"))
@@ -61,7 +56,7 @@ Result<std::optional<Error>> judge_check(const Json& event, size_t gpus, const S
   if (!closed.empty())
     return fail("a Ray worker on {} cannot open {}", node, join(closed, ", ")).hint(advice);
 
-  const std::string library = event["library"].string().value_or("");
+  const std::string library = string_in(member(event, "library")).value_or("");
   if (library.empty()) return std::optional<Error>();
   return std::optional(
       fail("warning: Ray's workers on {} cannot use the NVIDIA driver's library, so CUDA will fail there",

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/installation.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "plan/hand_down.h"
 #include "ray/children.h"
@@ -147,11 +148,10 @@ class Supervisor {
                start_arguments(order, facts));
     const std::string program = TRY(own_program());
     TRY(write_all(STDOUT_FILENO,
-                  event_line(Json::object()
-                                 .set("event", "started")
-                                 .set("gpus", facts.gpus)
-                                 .set("choice", choice_of(launch_.node.ids_of(launch_.grant.gpus)))
-                                 .set("folder", folder))));
+                  event_line(Json{{"event", "started"},
+                                  {"gpus", facts.gpus},
+                                  {"choice", choice_of(launch_.node.ids_of(launch_.grant.gpus))},
+                                  {"folder", folder}})));
     // Workers leave Ray's process group and outlive their parents; this way they still come to us.
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return fail_errno("cannot adopt Ray's processes");
     return children_.start(

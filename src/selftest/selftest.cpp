@@ -20,23 +20,22 @@ constexpr int kTrialLimitMs = 2 * kLibraries.size() * kLibraryLimitMs;
 Json to_json(const Answer& answer) {
   Json devices = Json::array();
   for (const SeenDevice& device : answer.devices)
-    devices.push(Json::object().set("index", device.index).set("ids", device.ids));
-  return Json::object()
-      .set("version", answer.version)
-      .set("devices", devices)
-      .set("complaint", answer.complaint)
-      .set("has_dead_indices", answer.has_dead_indices);
+    devices.push_back(Json{{"index", device.index}, {"ids", device.ids}});
+  return Json{{"version", answer.version},
+              {"devices", devices},
+              {"complaint", answer.complaint},
+              {"has_dead_indices", answer.has_dead_indices}};
 }
 
 Answer answer_from(const Json& json) {
-  Answer answer{json["version"].string().value_or(""),
+  Answer answer{string_in(member(json, "version")).value_or(""),
                 {},
-                json["complaint"].string().value_or(""),
-                json["has_dead_indices"].boolean().value_or(false)};
-  for (const Json& item : json["devices"].items()) {
+                string_in(member(json, "complaint")).value_or(""),
+                boolean_in(member(json, "has_dead_indices")).value_or(false)};
+  for (const Json& item : member(json, "devices")) {
     SeenDevice& device = answer.devices.emplace_back();
-    device.index = static_cast<int>(item["index"].integer().value_or(0));
-    for (const Json& id : item["ids"].items()) device.ids.push_back(id.string().value_or(""));
+    device.index = static_cast<int>(integer_in(member(item, "index")).value_or(0));
+    for (const Json& id : member(item, "ids")) device.ids.push_back(string_in(id).value_or(""));
   }
   return answer;
 }
@@ -51,9 +50,9 @@ Result<Answer> ask(const Library& library, bool keep_masks) {
                               {"GPU_DEVICE_ORDINAL"},
                               {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}));
     }
-    return to_json(library.ask()).one_line();
+    return one_line(to_json(library.ask()));
   };
-  return answer_from(TRY(Json::parse(TRY(ask_child(in_child, kLibraryLimitMs)))));
+  return answer_from(TRY(parse_json(TRY(ask_child(in_child, kLibraryLimitMs)))));
 }
 
 bool is_asked(const Results& results, size_t library, FenceChoice choice) {
@@ -78,9 +77,8 @@ Json try_library(const Results& results, size_t index, const Refs& granted, Fenc
     if (!fault.empty()) fault.insert(0, "without its mask ");
   }
   const bool has_live_index = answer && answer->has_dead_indices && !granted.empty();
-  return Json::object()
-      .set("fault", fault)
-      .set("live_index", has_live_index ? index_of(results.node, *answer, granted[0]) : std::nullopt);
+  return Json{{"fault", fault},
+              {"live_index", has_live_index ? index_of(results.node, *answer, granted[0]) : std::nullopt}};
 }
 
 Result<std::string> fence_and_try(const Results& results, const Launch& launch, FenceChoice choice) {
@@ -88,11 +86,11 @@ Result<std::string> fence_and_try(const Results& results, const Launch& launch, 
   if (!fence) return fail("{}", fence.error().hints.empty() ? fence.error().message : fence.error().hints[0]);
   Json libraries = Json::array();
   for (size_t i = 0; i < kLibraries.size(); ++i)
-    libraries.push(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice)
-                                                : Json());
+    libraries.push_back(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice)
+                                                     : Json());
   const CgroupPaths cgroups = TRY(own_cgroups());
   const auto& cgroup = cgroups.in(version_of(*fence));
-  return Json::object().set("libraries", libraries).set("cgroup", cgroup).one_line();
+  return one_line(Json{{"libraries", libraries}, {"cgroup", cgroup}});
 }
 
 Launch launch_for(const Results& results, const Process& self, const Refs& granted) {
@@ -106,20 +104,25 @@ Trial run_trial(const Results& results, const Launch& launch, FenceChoice choice
   Trial trial{std::string(name_of(kind)), choice != FenceChoice::env, launch.grant.gpus};
   const Result<std::string> said =
       ask_child([&] { return fence_and_try(results, launch, choice); }, kTrialLimitMs);
-  const Result<Json> answer = said ? Json::parse(*said) : said.error();
+  const Result<Json> answer = said ? parse_json(*said) : said.error();
   if (!answer) {
     trial.faults.push_back("the fence could not be set: " + answer.error().message);
     return trial;
   }
+  const Json& outcomes = member(*answer, "libraries");
+  if (!outcomes.is_array() || outcomes.size() != kLibraries.size()) {
+    trial.faults.emplace_back("the trial's answer is damaged");
+    return trial;
+  }
   // The service removes those that it made.
-  if (const auto cgroup = (*answer)["cgroup"].string();
+  if (const auto cgroup = string_in(member(*answer, "cgroup"));
       cgroup && choice == FenceChoice::cgroup && geteuid() == 0)
     remove_fence_cgroup({kind, *cgroup});
   for (size_t i = 0; i < kLibraries.size(); ++i) {
     if (!results.untestable[i].empty()) continue;
-    const Json& outcome = (*answer)["libraries"].items().at(i);
-    const std::string fault = outcome["fault"].string().value_or("");
-    trial.live_index[i] = outcome["live_index"].integer();
+    const Json& outcome = outcomes[i];
+    const std::string fault = string_in(member(outcome, "fault")).value_or("");
+    trial.live_index[i] = integer_in(member(outcome, "live_index"));
     trial.marks[i] = !is_asked(results, i, choice) ? Mark::not_promised
                      : fault.empty()               ? Mark::ok
                                                    : Mark::failed;

@@ -1,7 +1,7 @@
 // A Status for people, for programs and for Prometheus. No I/O.
 #pragma once
 
-#include "base/json.h"
+#include "base/json_fwd.h"
 #include "status/status.h"
 
 namespace gpufence::status {
@@ -14,7 +14,7 @@ struct Screen {
 
 std::string as_table(const Status& status, const Screen& screen);
 // Adds its keys to `document`.
-Json as_json(const Status& status, Json document);
+Json as_json(const Status& status);
 std::string as_metrics(const Status& status);
 
 }  // namespace gpufence::status

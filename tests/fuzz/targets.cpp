@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/duration.h"
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -76,7 +77,7 @@ std::string lint_files(const char* target, const Strings& names, std::string_vie
     require(!finding.message.empty() && !finding.fix.empty(), "a finding has a message and a fix");
     require_printable(describe(finding));
   }
-  require(succeeded(Json::parse(to_json(outcome->findings).one_line())), "findings are valid JSON");
+  require(succeeded(parse_json(one_line(to_json(outcome->findings)))), "findings are valid JSON");
   return folder;
 }
 
@@ -110,21 +111,22 @@ void small_values(std::string_view input) {
 
 void require_same_shape(const Json& value, const JsonText& written) {
   require(!written.content.empty(), "every value is found in the text");
-  if (value.type() == Json::Type::array) {
+  if (value.is_array()) {
     const std::vector<JsonText> elements = written.elements();
-    require(elements.size() == value.items().size(), "an array has as many elements in the text");
-    for (size_t i = 0; i < elements.size(); ++i) require_same_shape(value.items()[i], elements[i]);
+    require(elements.size() == value.size(), "an array has as many elements in the text");
+    for (size_t i = 0; i < elements.size(); ++i) require_same_shape(value[i], elements[i]);
   }
-  for (const std::string& key : value.keys()) require_same_shape(value[key], written.member(key));
+  if (!value.is_object()) return;
+  for (const auto& [key, item] : value.items()) require_same_shape(item, written.member(key));
 }
 
 void json(std::string_view input) {
   input = without_bom(input);
-  const Result<Json> value = Json::parse(input);
+  const Result<Json> value = parse_json(input);
   if (!succeeded(value))
     return require_printable(json_fault(value.error(), input, "f").as_error().describe());
-  const Result<Json> again = Json::parse(value->indented());
-  require(again && again->one_line() == value->one_line(), "JSON survives being written and read");
+  const Result<Json> again = parse_json(indented(*value));
+  require(again && one_line(*again) == one_line(*value), "JSON survives being written and read");
   require_same_shape(*value, JsonText::of_document(input));
 }
 
@@ -137,7 +139,7 @@ void classad(std::string_view input) {
   if (const Result<ClassAd> ad = ClassAd::parse(input); succeeded(ad)) {
     for (const std::string_view line : lines(input)) {
       const Json value = ad->value(trim(line.substr(0, line.find('='))));
-      require(succeeded(Json::parse(value.one_line())), "any attribute can be printed as JSON");
+      require(succeeded(parse_json(one_line(value))), "any attribute can be printed as JSON");
     }
   }
   const std::string path = write_files("classad", {"ad"}, input) + "/ad";

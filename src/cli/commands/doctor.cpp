@@ -1,5 +1,6 @@
 #include "doctor/doctor.h"
 
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -14,11 +15,11 @@ namespace {
 // On one line, so that the lines of many nodes can share a pipe. The name is the one that srun -w takes.
 Result<void> print_document(const Json& content) {
   const Environment environment = Environment::current();
-  Json document = json_document().set("node", slurm_node_names(environment).front());
-  for (const std::string& key : content.keys()) document.set(key, content[key]);
+  Json document = json_document({{"node", slurm_node_names(environment).front()}});
+  document.update(content);
   const bool is_shared = parse_number<int>(environment.get("SLURM_STEP_NUM_TASKS").value_or("")) > 1 &&
-                         content["against"].is_null();
-  return print((is_shared ? doctor::abridged(document) : document).one_line() + "\n");
+                         member(content, "against").is_null();
+  return print(one_line(is_shared ? doctor::abridged(document) : document) + "\n");
 }
 
 Result<int> run_on_node(bool as_json) {
@@ -29,10 +30,10 @@ Result<int> run_on_node(bool as_json) {
   for (const Finding& found : health.findings)
     parts.push_back(text("{}: {} [{}]", severity_name(found.severity), found.message, found.id));
   for (const std::string& gap : health.unchecked) parts.push_back("not checked: " + gap);
-  Json content = Json::object();
-  content.set("summary", join(health.sound, ", ")).set("findings", to_json(health.findings));
-  TRY(as_json ? print_document(content.set("unchecked", health.unchecked))
-              : print(printable(join(parts, "; ")) + "\n"));
+  const Json content{{"summary", join(health.sound, ", ")},
+                     {"findings", to_json(health.findings)},
+                     {"unchecked", health.unchecked}};
+  TRY(as_json ? print_document(content) : print(printable(join(parts, "; ")) + "\n"));
   return status;
 }
 

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/quote.h"
 #include "cli/choice.h"
 #include "cli/output.h"
@@ -29,12 +30,12 @@ Json as_json(const std::vector<VariableChange>& changes) {
   Json unset = Json::array();
   for (const auto& [name, value] : changes) {
     if (value) {
-      set.set(name, *value);
+      set[name] = *value;
     } else {
-      unset.push(name);
+      unset.push_back(name);
     }
   }
-  return json_document().set("set", set).set("unset", unset);
+  return json_document({{"set", set}, {"unset", unset}});
 }
 
 Result<int> env(const Arguments& arguments) {

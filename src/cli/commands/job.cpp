@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/table.h"
 #include "cli/choice.h"
@@ -14,11 +15,10 @@ constexpr Option kMachineAd{"machine-ad", 0, "ATTRIBUTE", "print an attribute of
 
 Json as_json(const Node& node, const Grant& grant) {
   const Job job = grant.job.value_or(Job{});
-  return json_document()
-      .set("scheduler", Json::string_or_null(job.scheduler))
-      .set("job_id", Json::string_or_null(job.id))
-      .set("gpus", node.ids_of(grant.gpus))
-      .set("source", Json::string_or_null(grant.source));
+  return json_document({{"scheduler", string_or_null(job.scheduler)},
+                        {"job_id", string_or_null(job.id)},
+                        {"gpus", node.ids_of(grant.gpus)},
+                        {"source", string_or_null(grant.source)}});
 }
 
 std::string in_words(const Node& node, const Grant& grant) {
@@ -35,9 +35,9 @@ Result<int> show_attribute(const char* variable, const std::string& name, bool i
         .with_exit_status(kFoundProblem);
   }
   const Json value = classad_value(*written);
-  const std::string plain = value.string().value_or(*written);
+  const std::string plain = string_in(value).value_or(*written);
   if (in_json) {
-    TRY(print_json(json_document().set("attribute", name).set("value", value)));
+    TRY(print_json(json_document({{"attribute", name}, {"value", value}})));
   } else {
     TRY(print((isatty(STDOUT_FILENO) != 0 ? printable(plain) : plain) + "\n"));
   }

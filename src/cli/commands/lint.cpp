@@ -1,5 +1,6 @@
 #include "lint/lint.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -21,7 +22,7 @@ std::string summary(const lint::Outcome& outcome) {
 Result<int> run(const Arguments& arguments) {
   const lint::Outcome outcome = TRY(lint::check(arguments.operands));
   if (arguments.has("json")) {
-    TRY(print_json(json_document().set("findings", to_json(outcome.findings)).set("files", outcome.files)));
+    TRY(print_json(json_document({{"findings", to_json(outcome.findings)}, {"files", outcome.files}})));
   } else {
     std::string output;
     for (const Finding& finding : outcome.findings) output += describe(finding);

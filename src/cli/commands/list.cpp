@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/choice.h"
@@ -21,26 +22,24 @@ Json as_json(const Node& node, const GpuRef& ref, bool all) {
   Json mig = Json::array();
   for (const GpuRef& part : instances_of(node, ref, all)) {
     const MigInstance& instance = gpu.mig[*part.mig];
-    mig.push(Json::object()
-                 .set("id", node.id_of(part))
-                 .set("uuid", Json::string_or_null(instance.uuid))
-                 .set("model", Json::string_or_null(instance.model))
-                 .set("gpu_instance", instance.gpu_instance)
-                 .set("compute_instance", instance.compute_instance)
-                 .set("reachable", instance.reachable)
-                 .set("nodes", paths_of(instance.nodes)));
+    mig.push_back(Json{{"id", node.id_of(part)},
+                       {"uuid", string_or_null(instance.uuid)},
+                       {"model", string_or_null(instance.model)},
+                       {"gpu_instance", instance.gpu_instance},
+                       {"compute_instance", instance.compute_instance},
+                       {"reachable", instance.reachable},
+                       {"nodes", paths_of(instance.nodes)}});
   }
   const auto index = node.visible_index(ref.gpu);
-  return Json::object()
-      .set("id", gpu.id())
-      .set("index", index ? Json(value_of(*index)) : Json())
-      .set("host_index", value_of(ref.gpu))
-      .set("vendor", name_of(gpu.vendor))
-      .set("uuid", Json::string_or_null(gpu.uuid))
-      .set("pci", Json::string_or_null(gpu.pci))
-      .set("model", gpu.model)
-      .set("nodes", paths_of(gpu.nodes))
-      .set("mig", mig);
+  return Json{{"id", gpu.id()},
+              {"index", index ? Json(value_of(*index)) : Json()},
+              {"host_index", value_of(ref.gpu)},
+              {"vendor", name_of(gpu.vendor)},
+              {"uuid", string_or_null(gpu.uuid)},
+              {"pci", string_or_null(gpu.pci)},
+              {"model", gpu.model},
+              {"nodes", paths_of(gpu.nodes)},
+              {"mig", mig}};
 }
 
 std::string as_table(const Node& node, const std::vector<GpuRef>& refs, bool all) {
@@ -68,8 +67,8 @@ Result<int> list(const Arguments& arguments) {
   const std::vector<GpuRef> refs = shown(node, node.whole_gpus(), all);
   if (arguments.has(kJson.name)) {
     Json gpus = Json::array();
-    for (const GpuRef& ref : refs) gpus.push(as_json(node, ref, all));
-    TRY(print_json(json_document().set("gpus", gpus)));
+    for (const GpuRef& ref : refs) gpus.push_back(as_json(node, ref, all));
+    TRY(print_json(json_document({{"gpus", gpus}})));
   } else if (!refs.empty()) {
     TRY(print(as_table(node, refs, all)));
   } else {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
@@ -47,7 +48,7 @@ Result<int> show_status(const Arguments& arguments) {
     TRY(print(as_metrics(status)));
     return 0;
   }
-  TRY(arguments.has(kJson.name) ? print_json(as_json(status, json_document()))
+  TRY(arguments.has(kJson.name) ? print_json(json_document(as_json(status)))
                                 : print(as_table(status, screen_here())));
   const auto is_trespassed = [](const status::Row& row) { return !row.trespassers.empty(); };
   return std::any_of(status.rows.begin(), status.rows.end(), is_trespassed) ? kFoundProblem : 0;

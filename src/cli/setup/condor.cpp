@@ -29,7 +29,7 @@ std::string advice_on(const CondorMacros& settings) {
         "# To keep it running, inside the fence, add this to /etc/gpufence/config.toml{}:\n"
         "#   [condor]\n#   next_wrapper = [{}]\n",
         printable(wrapper.place.file), wrapper.place.line,
-        wrapper.certain ? "" : ", with its macros expanded", printable(Json(wrapper.content).one_line()));
+        wrapper.certain ? "" : ", with its macros expanded", printable(one_line(Json(wrapper.content))));
   }
   const auto variables = settings.get("ENVIRONMENT_FOR_AssignedGPUs", "STARTER");
   if (variables && variables->content.empty()) {

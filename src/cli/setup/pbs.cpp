@@ -17,7 +17,7 @@ Result<std::string> import_line() {
   const std::string helper = TRY(installed_path("libexec/gpufence/pbs-helper"));
   if (!exists(hook) || !exists(helper))
     return fail("this installation has no PBS hook: it needs {} and {}", hook, helper);
-  const std::string setting = "HELPER = " + Json(helper).one_line();
+  const std::string setting = "HELPER = " + one_line(Json(helper));
   if (has_text(TRY(read_file(hook)), setting + "\n")) return text("{} <{}", kImport, shell_word(hook));
   return text("{{ printf '%s\\n' {}; grep -v '^HELPER = ' {}; }} | {}", shell_word(setting), shell_word(hook),
               kImport);

@@ -22,13 +22,11 @@ std::string file_name(const RecordName& name) {
 }
 
 Addresses addresses_in(const Json& list) {
-  Addresses addresses;
-  for (const Json& item : list.items()) addresses.push_back(item.string().value_or(""));
-  return addresses;
+  return strings_in(list).value_or(Addresses());
 }
 
-int64_t number_in(const Json& value, int64_t largest = kLargestNumber) {
-  return std::clamp<int64_t>(value.integer().value_or(0), 0, largest);
+int64_t bounded_number(const Json& value, int64_t largest = kLargestNumber) {
+  return std::clamp<int64_t>(integer_in(value).value_or(0), 0, largest);
 }
 
 }  // namespace
@@ -38,39 +36,43 @@ std::string RecordName::path() const {
 }
 
 std::string encode_record(const Record& record) {
-  Json json = Json::object();
-  json.set("schema", kSchema)
-      .set("pid", record.pid)
-      .set("scope", record.scope)
-      .set("command", record.command.substr(0, kLongestCommand))
-      .set("since_ms", record.since_ms);
+  Json json{{"schema", kSchema},
+            {"pid", record.pid},
+            {"scope", record.scope},
+            {"command", record.command.substr(0, kLongestCommand)},
+            {"since_ms", record.since_ms}};
   if (record.name.kind == RecordKind::lease) {
-    json.set("gpus", record.gpus).set("keeper", record.keeper);
+    json["gpus"] = record.gpus;
+    json["keeper"] = record.keeper;
   } else {
-    json.set("count", record.need.count).set("pools", record.need.pools).set("by_name", record.need.by_name);
-    json.set("round", record.turn.round)
-        .set("repeat", record.turn.is_repeat)
-        .set("arrival", record.turn.arrival);
+    json["count"] = record.need.count;
+    json["pools"] = record.need.pools;
+    json["by_name"] = record.need.by_name;
+    json["round"] = record.turn.round;
+    json["repeat"] = record.turn.is_repeat;
+    json["arrival"] = record.turn.arrival;
   }
-  return json.one_line() + "\n";
+  return one_line(json) + "\n";
 }
 
 Result<Record> decode_record(const RecordName& name, std::string_view content) {
   const auto [first_line, rest] = cut(content, '\n').value_or(std::pair(content, ""));
-  const Json json = TRY(Json::parse(first_line));
-  if (json["schema"].integer() != kSchema) return fail("its schema is not {}", kSchema);
-  Record record{
-      .name = name,
-      .pid = static_cast<pid_t>(number_in(json["pid"], INT_MAX)),
-      .scope = json["scope"].string().value_or(""),
-      .command = json["command"].string().value_or(""),
-      .since_ms = number_in(json["since_ms"]),
-      .gpus = addresses_in(json["gpus"]),
-      .keeper = static_cast<pid_t>(number_in(json["keeper"], INT_MAX)),
-      .fence = std::string(trim(rest.substr(0, rest.find('\n')))),
-      .need = {static_cast<size_t>(number_in(json["count"])), {}, json["by_name"].boolean() == true},
-      .turn = {number_in(json["round"]), json["repeat"].boolean() == true, number_in(json["arrival"])}};
-  for (const Json& pool : json["pools"].items()) record.need.pools.push_back(addresses_in(pool));
+  const Json json = TRY(parse_json(first_line));
+  if (integer_in(member(json, "schema")) != kSchema) return fail("its schema is not {}", kSchema);
+  Record record{.name = name,
+                .pid = static_cast<pid_t>(bounded_number(member(json, "pid"), INT_MAX)),
+                .scope = string_in(member(json, "scope")).value_or(""),
+                .command = string_in(member(json, "command")).value_or(""),
+                .since_ms = bounded_number(member(json, "since_ms")),
+                .gpus = addresses_in(member(json, "gpus")),
+                .keeper = static_cast<pid_t>(bounded_number(member(json, "keeper"), INT_MAX)),
+                .fence = std::string(trim(rest.substr(0, rest.find('\n')))),
+                .need = {static_cast<size_t>(bounded_number(member(json, "count"))),
+                         {},
+                         boolean_in(member(json, "by_name")) == true},
+                .turn = {bounded_number(member(json, "round")), boolean_in(member(json, "repeat")) == true,
+                         bounded_number(member(json, "arrival"))}};
+  for (const Json& pool : member(json, "pools")) record.need.pools.push_back(addresses_in(pool));
   if (name.kind == RecordKind::lease ? record.gpus.empty() : record.need.count == 0)
     return fail("it names no GPU");
   return record;

@@ -39,7 +39,7 @@ const TomlSetting* find_setting(const ToolkitConfig& config, std::string_view ke
 }
 
 bool is_true(const TomlSetting* setting) {
-  return setting != nullptr && setting->value.boolean().value_or(false);
+  return setting != nullptr && setting->value.boolean.value_or(false);
 }
 
 }  // namespace

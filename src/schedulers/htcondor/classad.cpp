@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/source.h"
 
@@ -67,7 +68,8 @@ Result<void> require_whole(std::string_view expression, bool has_line_end) {
   TRY(pieces_of(expression, '\n'));
   if (has_line_end) return {};
   const Json value = classad_value(expression);
-  const bool is_open_ended = value.number() || value.string() == expression || expression.ends_with("\\\"");
+  const bool is_open_ended =
+      number_in(value) || string_in(value) == expression || expression.ends_with("\\\"");
   if (is_open_ended) return fail("is truncated: its line does not end");
   return {};
 }
@@ -76,12 +78,12 @@ std::optional<Json> as_list(std::string_view inside) {
   const auto items = pieces_of(inside, ',');
   if (!items) return std::nullopt;
   Json list = Json::array();
-  for (const std::string_view item : *items) list.push(classad_value(item));
+  for (const std::string_view item : *items) list.push_back(classad_value(item));
   return list;
 }
 
 std::optional<Json> as_nested_ad(std::string_view inside) {
-  constexpr size_t kMostMembers = 4096;  // Json::set searches the keys
+  constexpr size_t kMostMembers = 4096;  // each new member searches the keys
   const auto members = pieces_of(inside, ';');
   if (!members || members->size() > kMostMembers) return std::nullopt;
   Json ad = Json::object();
@@ -89,7 +91,7 @@ std::optional<Json> as_nested_ad(std::string_view inside) {
     const auto parts = cut(member, '=');
     if (!parts) return std::nullopt;
     const std::string_view name = trim(parts->first);
-    ad.set(name.starts_with('\'') ? unquoted(name) : std::string(name), classad_value(trim(parts->second)));
+    ad[name.starts_with('\'') ? unquoted(name) : std::string(name)] = classad_value(trim(parts->second));
   }
   return ad;
 }
@@ -104,7 +106,7 @@ std::optional<Json> as_literal(std::string_view written) {
   if (equals_ignoring_case(written, "undefined")) return Json();
   if (const auto integer = parse_number<int64_t>(written)) return Json(*integer);
   if (written.find_first_not_of("0123456789+-.eE") != kNone) return std::nullopt;
-  if (const auto real = Json::parse(written).value_or({}).number()) return Json(*real);
+  if (const auto real = number_in(parse_json(written).value_or({}))) return Json(*real);
   return std::nullopt;
 }
 

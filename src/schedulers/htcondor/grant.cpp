@@ -1,6 +1,7 @@
 #include "schedulers/htcondor/grant.h"
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "node/gpu_ids.h"
 #include "schedulers/htcondor/config_files.h"
@@ -38,7 +39,7 @@ Result<Assignment> assignment_in(const Environment& environment) {
   const std::optional<std::string> path = environment.get(kMachineAdVariable);
   if (!path) return Assignment{"", std::string(kAssignedVariable)};
   const Json value = TRY(ClassAd::read(*path)).value("AssignedGPUs");
-  if (value.is_null() || value.string()) return Assignment{value.string().value_or(""), *path};
+  if (value.is_null() || string_in(value)) return Assignment{string_in(value).value_or(""), *path};
   return fail("AssignedGPUs in {} is not a string of GPU ids", *path);
 }
 
@@ -68,7 +69,7 @@ std::optional<GpuRef> from_properties(const Node& node, const Environment& envir
   const Json nested = ad->value("GPUs_" + id);
   for (const std::string property : {"DeviceUuid", "DevicePciBusId"}) {
     const std::string value =
-        nested[property].string().value_or(ad->value(id + property).string().value_or(""));
+        string_in(member(nested, property)).value_or(string_in(ad->value(id + property)).value_or(""));
     for (const char* prefix : {"", "GPU-"}) {
       if (const Result<GpuRef> ref = find_gpu(node, prefix + value)) return *ref;
     }
@@ -154,8 +155,8 @@ Result<Grant> condor_grant(const Node& node, const Environment& environment) {
 
 std::string condor_job_id(const Environment& environment) {
   const ClassAd ad = read_condor_ad(environment, kJobAdVariable).value_or({});
-  const auto cluster = ad.value("ClusterId").integer();
-  return cluster ? text("{}.{}", *cluster, ad.value("ProcId").integer().value_or(0)) : "";
+  const auto cluster = integer_in(ad.value("ClusterId"));
+  return cluster ? text("{}.{}", *cluster, integer_in(ad.value("ProcId")).value_or(0)) : "";
 }
 
 const Scheduler& htcondor_scheduler() {

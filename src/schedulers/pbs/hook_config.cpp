@@ -36,10 +36,10 @@ std::optional<PbsDeviceRule> kernel_rule(std::string_view entry) {
 }
 
 std::optional<PbsDeviceRule> parse_rule(const Json& entry) {
-  if (const auto rule = entry.string()) return kernel_rule(trim(*rule));
+  if (const auto rule = string_in(entry)) return kernel_rule(trim(*rule));
   std::vector<std::string> parts;
-  for (const Json& item : entry.items()) parts.push_back(item.string().value_or(""));
-  if (entry.type() != Json::Type::array || parts.size() < 2 || parts.size() > 3) return std::nullopt;
+  for (const Json& item : entry) parts.push_back(string_in(item).value_or(""));
+  if (!entry.is_array() || parts.size() < 2 || parts.size() > 3) return std::nullopt;
   if (parts.size() == 3 && !is_device_number(parts[2])) return std::nullopt;
   PbsDeviceRule rule;
   rule.device = after_prefix(parts[0], "/dev/").value_or(parts[0]);
@@ -49,38 +49,38 @@ std::optional<PbsDeviceRule> parse_rule(const Json& entry) {
 
 // The hook is Python, and tests these settings as Python does: even the string "false" is true.
 bool is_truthy(const Json& value) {
-  return value.boolean().value_or(false) || value.number().value_or(0) != 0 ||
-         !value.string().value_or("").empty() || !value.items().empty();
+  return boolean_in(value).value_or(false) || number_in(value).value_or(0) != 0 ||
+         !string_in(value).value_or("").empty() || (value.is_structured() && !value.empty());
 }
 
 bool is_enabled(const Json& section, bool by_default) {
-  if (is_truthy(section["include_hosts"])) return true;
-  return contains(section.keys(), "enabled") ? is_truthy(section["enabled"]) : by_default;
+  if (is_truthy(member(section, "include_hosts"))) return true;
+  return section.contains("enabled") ? is_truthy(member(section, "enabled")) : by_default;
 }
 
 std::optional<Fault> parse(std::string_view content, PbsHookConfig& config) {
   if (content.size() > kMaxBytes) return too_large(config.path, {config.path, 0}, kMaxBytes);
-  const Result<Json> root = Json::parse(content);
+  const Result<Json> root = parse_json(content);
   if (!root) return json_fault(root.error(), content, config.path);
   const JsonText root_text = JsonText::of_document(content);
-  if (root->type() != Json::Type::object) {
+  if (!root->is_object()) {
     return Fault{
         {config.path, root_text.line}, "the file is not a JSON object", "put the settings between { and }"};
   }
-  const Json& devices = (*root)["cgroup"]["devices"];
+  const Json& devices = member(member(*root, "cgroup"), "devices");
   const JsonText devices_text = root_text.member("cgroup").member("devices");
   const bool hook_enabled = is_enabled(*root, true);
-  config.discovers_gpus = !contains(root->keys(), "discover_gpus") || is_truthy((*root)["discover_gpus"]);
+  config.discovers_gpus = !root->contains("discover_gpus") || is_truthy(member(*root, "discover_gpus"));
   config.devices_enabled = hook_enabled && is_enabled(devices, false);
   config.enabled_line = (hook_enabled ? devices_text : root_text).member("enabled").line;
   const JsonText allow = devices_text.member("allow");
   if (!allow.content.empty() && !allow.content.starts_with('[')) {
-    config.allow.push_back({allow.line, devices["allow"].one_line(), std::nullopt});
+    config.allow.push_back({allow.line, one_line(member(devices, "allow")), std::nullopt});
   }
   for (const JsonText& element : allow.elements()) {
-    const Json entry = Json::parse(element.content).value_or({});
+    const Json entry = parse_json(element.content).value_or({});
     const std::string written =
-        has_text(element.content, "\n") ? entry.one_line() : std::string(element.content);
+        has_text(element.content, "\n") ? one_line(entry) : std::string(element.content);
     config.allow.push_back({element.line, written, parse_rule(entry)});
   }
   return std::nullopt;

@@ -63,16 +63,24 @@ TEST(Files, ReplacesALinkInsteadOfWritingThroughIt) {
 }
 
 TEST(Json, KeepsKeyOrderAndWritesAnyBytesAsText) {
-  const Json document =
-      Json::object().set("b", "\x1b\"\xff").set("a", std::vector<int>{1, 2}).set("c", nullptr);
-  EXPECT_EQ(document.one_line(), R"({"b":"\u001b\"\ufffd","a":[1,2],"c":null})");
-  EXPECT_EQ(must(Json::parse(document.indented()))["a"].items().at(1).integer(), 2);
+  const Json document = Json{{"b", "\x1b\"\xff"}, {"a", std::vector<int>{1, 2}}, {"c", nullptr}};
+  EXPECT_EQ(one_line(document), R"({"b":"\u001b\"\ufffd","a":[1,2],"c":null})");
+  EXPECT_EQ(integer_in(member(must(parse_json(indented(document))), "a").at(1)), 2);
+}
+
+TEST(Json, AValueOfAnotherTypeReadsAsNothing) {
+  for (const char* written : {"null", "[1]", "{}", "1.5", "18446744073709551615"}) {
+    const Json value = must(parse_json(written));
+    EXPECT_TRUE(member(value, "a").is_null()) << written;
+    EXPECT_FALSE(string_in(value) || integer_in(value) || boolean_in(value) || strings_in(value)) << written;
+  }
+  EXPECT_EQ(one_line({{"a", std::optional<int>()}, {"b", std::optional(2)}}), R"({"a":null,"b":2})");
 }
 
 TEST(Json, RefusesBrokenAndBottomlessInput) {
-  EXPECT_THAT(error_of(Json::parse("{\n\"a\": ")), HasSubstr("line 2"));
-  EXPECT_THAT(error_of(Json::parse(std::string(100'000, '['))), HasSubstr("nested more than 64"));
-  EXPECT_THAT(error_of(Json::parse(std::string("{}\0{", 4))), HasSubstr("zero byte"));
+  EXPECT_THAT(error_of(parse_json("{\n\"a\": ")), HasSubstr("line 2"));
+  EXPECT_THAT(error_of(parse_json(std::string(100'000, '['))), HasSubstr("nested more than 64"));
+  EXPECT_THAT(error_of(parse_json(std::string("{}\0{", 4))), HasSubstr("zero byte"));
 }
 
 TEST(Subprocess, GivesUpOnAChildThatNeverAnswers) {

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "doctor/abridge.h"
 #include "doctor/libraries.h"
@@ -281,15 +282,16 @@ TEST(Abridged, KeepsEveryFindingWithinOnePieceOfSrunsOutput) {
   for (const size_t count : {0U, 1U, 3U, 9U}) {
     const Finding found{"granted-gpu-blocked", Severity::warning, std::string(90, 'm'),
                         std::string(300, 'f')};
-    Json document = Json::object().set("schema", 1).set("node", "n1");
-    document.set("findings", to_json(std::vector(count, found))).set("facts", std::string(700, 'x'));
+    Json document{{"schema", 1}, {"node", "n1"}};
+    document["findings"] = to_json(std::vector(count, found));
+    document["facts"] = std::string(700, 'x');
     const Json kept = abridged(document);
-    EXPECT_LT(kept.one_line().size(), kLongestSharedLine);
-    EXPECT_EQ(kept["abridged"].is_null(), count == 0);
-    ASSERT_EQ(kept["findings"].items().size(), count);
-    for (const Json& one : kept["findings"].items()) {
-      EXPECT_EQ(one["id"].string(), found.id);
-      EXPECT_EQ(one["fix"].string(), count == 1 ? found.fix : "run doctor there");
+    EXPECT_LT(one_line(kept).size(), kLongestSharedLine);
+    EXPECT_EQ(member(kept, "abridged").is_null(), count == 0);
+    ASSERT_EQ(member(kept, "findings").size(), count);
+    for (const Json& one : member(kept, "findings")) {
+      EXPECT_EQ(string_in(member(one, "id")), found.id);
+      EXPECT_EQ(string_in(member(one, "fix")), count == 1 ? found.fix : "run doctor there");
     }
   }
 }

@@ -186,15 +186,15 @@ TEST(Toml, TakesNoLetterForWhiteSpace) {
   for (const std::string letter : {"\u00e9", "\u0389", "\u3042"}) {
     const TomlDocument document = parse_toml(text("a = \"\"\"\\\n{}\"\"\"", letter), "f");
     ASSERT_EQ(document.settings.size(), 1U);
-    EXPECT_EQ(document.settings[0].value.string(), letter);
+    EXPECT_EQ(document.settings[0].value.string, letter);
     EXPECT_THAT(shown(parse_toml(text("a{} = 1", letter), "f").fault), HasSubstr("not valid TOML"));
   }
 }
 
 TEST(Toml, ListsSettingsWithTheirTablesAndLines) {
-  const TomlDocument document = parse_toml("\xef\xbb\xbfz = [1]\r\n[t]\r\n'a' = true\r\n", "f");
+  const TomlDocument document = parse_toml("\xef\xbb\xbfz = ['1']\r\n[t]\r\n'a' = true\r\n", "f");
   ASSERT_EQ(document.settings.size(), 2U);
-  EXPECT_EQ(document.settings[0].value.one_line(), "[1]");
+  EXPECT_EQ(document.settings[0].value.strings, std::vector<std::string>{"1"});
   EXPECT_THAT(document.settings[1].key, ElementsAre("t", "a"));
   EXPECT_EQ(document.settings[1].line, 3);
   EXPECT_THAT(shown(parse_toml("\na = \u201cb\u201d", "f").fault),

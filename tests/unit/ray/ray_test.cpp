@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/json.h"
 #include "ray/command_lines.h"
 #include "support/tree.h"
 
@@ -132,13 +133,13 @@ TEST(Messages, AnOrderCarriesAnyText) {
 }
 
 TEST(Messages, EventsAreToldFromLogLines) {
-  EXPECT_TRUE(parse_event("a prolog's half line" + event_line(Json::object().set("event", "joined"))));
+  EXPECT_TRUE(parse_event("a prolog's half line" + event_line(Json{{"event", "joined"}})));
   EXPECT_FALSE(parse_event(R"({"event": "joined"})"));
   EXPECT_FALSE(parse_event("@gpufence {"));
 }
 
 std::string verdict(const std::string& facts, const Settings& settings = {}) {
-  const auto judged = judge_check(must(Json::parse(R"({"node": "n1", )" + facts + "}")), 2, settings);
+  const auto judged = judge_check(must(parse_json(R"({"node": "n1", )" + facts + "}")), 2, settings);
   if (!judged) return "error: " + judged.error().describe();
   return judged->value_or(Error{}).describe();
 }

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "schedulers/htcondor/classad.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/pbs/job.h"
@@ -29,9 +30,9 @@ TEST(ClassAd, NeverGivesAWrongValueWhereverItIsCut) {
 TEST(ClassAd, TakesOnlyAWholeLiteralForOne) {
   for (const char* expression :
        {R"("a" + "b")", "{ 1,2 }[0]", "[ a = 1 ][b]", "{ 1 } =?= { 2 }", "1 - 2", "inf"}) {
-    EXPECT_EQ(classad_value(expression).string(), expression);
+    EXPECT_EQ(string_in(classad_value(expression)), expression);
   }
-  EXPECT_EQ(classad_value(R"([ a = b == "c;d"; e = { TRUE } ])").one_line(),
+  EXPECT_EQ(one_line(classad_value(R"([ a = b == "c;d"; e = { TRUE } ])")),
             R"({"a":"b == \"c;d\"","e":[true]})");
 }
 
