@@ -121,8 +121,8 @@ void add_pci_device(Tree& tree, const Card& card) {
 
 void add_kfd_node(Tree& tree, unsigned number, const Card* card, unsigned partition) {
   const std::string folder = text("/sys/devices/virtual/kfd/kfd/topology/nodes/{}/", number);
-  std::string properties = text("cpu_cores_count {}\nsimd_count {}\nmem_banks_count 1\n", card ? 0 : 64,
-                                card ? 1216 / card->partitions : 0);
+  std::string properties = text("cpu_cores_count {}\nsimd_count {}\nmem_banks_count 1\ncaches_count 1\n",
+                                card ? 0 : 64, card ? 1216 / card->partitions : 0);
   if (card) {
     const PciAddress& pci = card->pci;
     properties += text(
@@ -131,11 +131,20 @@ void add_kfd_node(Tree& tree, unsigned number, const Card* card, unsigned partit
         card->vendor->vendor_id, card->device_id, pci.bus << 8 | pci.device << 3 | pci.function | partition,
         pci.domain, card->drm[partition].render.value_or(0), stable_hash(pci.name() + " unique id"),
         8 / card->partitions);
+    properties +=
+        "max_waves_per_simd 8\nlds_size_in_kb 64\nwave_front_size 64\narray_count 4\nsimd_arrays_per_engine "
+        "1\n"
+        "cu_per_simd_array 10\nsimd_per_cu 4\nmax_slots_scratch_cu 32\ncapability 8192\n";
   } else {
     properties += "gfx_target_version 0\nvendor_id 0\ndevice_id 0\nlocation_id 0\ndomain 0\n";
     properties += "drm_render_minor 0\nhive_id 0\n";
   }
   tree.file(folder + "properties", properties);
+  tree.file(folder + "mem_banks/0/properties",
+            text("heap_type {}\nsize_in_bytes {}\n", card ? 1 : 0,
+                 uint64_t{card ? card->memory_mib / card->partitions : 65536} << 20));
+  // With no cache here, ROCm would look for this CPU among the machine's own.
+  tree.file(folder + "caches/0/properties", text("level 1\nsize 32\ntype {}\n", card ? 9 : 5));
   tree.file(folder + "gpu_id", text("{}\n", card ? 20000 + number : 0));
   tree.file(folder + "name", card ? "ip discovery\n" : "\n");
 }
@@ -144,6 +153,9 @@ void add_amd_driver(Tree& tree, const NodeSpec& node) {
   const unsigned major = tree.dynamic_major("kfd");
   tree.node("kfd", major, 0);
   tree.file("/sys/devices/virtual/kfd/kfd/dev", text("{}:0\n", major));
+  tree.file("/sys/devices/virtual/kfd/kfd/topology/generation_id", "1\n");
+  tree.file("/sys/devices/virtual/kfd/kfd/topology/system_properties",
+            "platform_oem 0\nplatform_id 0\nplatform_rev 0\n");
   tree.link("/sys/class/kfd/kfd", "../../devices/virtual/kfd/kfd");
 
   unsigned number = 0;

@@ -153,7 +153,7 @@ Result<void> publish(const NvidiaLibraries& libraries) {
 }
 
 Result<void> mount_and_fill(const NodeSpec& node, const std::optional<NvidiaLibraries>& libraries) {
-  const std::vector<Entry> carried = TRY(files_to_carry(libraries.has_value()));
+  const std::vector<Entry> carried = TRY(files_to_carry(libraries || node.has("amd")));
   const std::vector<Entry> entries = lay_out(node, TRY(read_file("/proc/devices")));
   TRY(mount_new("tmpfs", "/run", "mode=755"));
   // A user namespace may mount a new proc only while one with nothing over it is mounted.

@@ -1,9 +1,7 @@
-// The driver's device files, its ioctls, and the tree of objects that a client allocates through them.
+// NVIDIA's driver: its ioctls, and the tree of objects that a client allocates through them.
 #include "driver.h"
 
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,15 +10,10 @@
 #include <mutex>
 
 #include "controls.h"
+#include "open_files.h"
 
 namespace gpufence::sim {
 namespace {
-
-struct File {
-  std::string path;
-  dev_t device;
-  ino_t inode;
-};
 
 struct Object {
   uint32_t parent = 0;
@@ -33,7 +26,6 @@ struct Object {
 
 struct Driver {
   std::mutex lock;
-  std::map<int, File> files;
   std::map<std::pair<uint32_t, uint32_t>, Object> objects;  // by client and handle
   uint32_t next_handle = 0xc1d00001;
 };
@@ -44,17 +36,8 @@ Driver& driver() {
   return *the_driver;
 }
 
-// Nothing here sees a close, so a descriptor counts only while it is still the same file.
 bool is_ours(int fd) {
-  const auto found = driver().files.find(fd);
-  struct stat now {};
-  return found != driver().files.end() && fstat(fd, &now) == 0 && now.st_dev == found->second.device &&
-         now.st_ino == found->second.inode;
-}
-
-bool has_open(const std::string& path) {
-  return std::ranges::any_of(
-      driver().files, [&](const auto& file) { return file.second.path == path && is_ours(file.first); });
+  return is_open_as(fd, "/dev/nvidia");
 }
 
 int failure(int number) {
@@ -203,22 +186,12 @@ int open_node(const char* path) {
   if (fault == "9") return failure(ENXIO);
   // The libraries map the GPU's registers, which here are zeros.
   constexpr off_t kMappedBytes = 1 << 24;
-  const int fd = memfd_create("nvidia", MFD_CLOEXEC);
-  struct stat made {};
-  if (fd < 0 || ftruncate(fd, kMappedBytes) != 0 || fstat(fd, &made) != 0) return -1;
-  const std::lock_guard held(driver().lock);
-  driver().files[fd] = {path, made.st_dev, made.st_ino};
-  return fd;
-}
-
-bool owns(int fd) {
-  const std::lock_guard held(driver().lock);
-  return is_ours(fd);
+  return open_in_memory(path, kMappedBytes);
 }
 
 }  // namespace
 
 extern "C" __attribute__((visibility("default")))
-const StandInDriver gpufence_stand_in_driver{open_node, owns, answer_ioctl};
+const StandInDriver gpufence_stand_in_nvidia{open_node, is_ours, answer_ioctl};
 
 }  // namespace gpufence::sim

@@ -1,4 +1,4 @@
-// The stand-in for NVIDIA's kernel driver, as preload.c calls it. It lists GPUs and computes nothing.
+// A stand-in for a vendor's kernel driver, as preload.c calls it. It lists GPUs and computes nothing.
 #pragma once
 
 #include <stdbool.h>
