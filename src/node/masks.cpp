@@ -1,6 +1,7 @@
 #include "node/masks.h"
 
 #include <array>
+#include <cstdlib>
 
 #include "base/text.h"
 #include "node/gpu_ids.h"
@@ -22,12 +23,6 @@ bool means_none(std::string_view entry) {
   return contains(kNone, lower(entry));
 }
 
-bool is_uuid(std::string_view entry) {
-  if (entry.starts_with("MIG-GPU-")) entry.remove_prefix(4);
-  return (entry.starts_with("GPU-") || entry.starts_with("MIG-")) && entry.size() > 4 &&
-         entry.find_first_not_of("0123456789abcdefABCDEF-/", 4) == std::string_view::npos;
-}
-
 bool may_be_unlearnt(const Node& node, const Refs& counted, std::string_view uuid) {
   const auto lacks_it = [&](const GpuRef& ref) {
     const Gpu& gpu = node[ref.gpu];
@@ -45,41 +40,111 @@ GpuRef first_reachable_part(const Node& node, const GpuRef& ref) {
   return ref;
 }
 
-// Adds the GPU that `entry` names.
-Stop read_entry(const Node& node, std::string_view entry, Mask& mask) {
-  GpuRef ref;
-  if (const auto index = parse_number<size_t>(entry)) {
-    if (*index >= mask.counted.size()) return Stop::out_of_range;
-    ref = mask.counted[*index];
-  } else if (is_uuid(entry)) {
-    const Result<GpuRef> found = find_gpu(node, entry);
-    if (!found && may_be_unlearnt(node, mask.counted, entry)) {
-      mask.doubt = "only NVML knows that UUID, and asking it would open the GPU";
-      return Stop::unknown;
-    }
-    if (!found || !node.reaches(*found) || !contains(mask.counted, GpuRef{found->gpu}))
-      return Stop::out_of_range;
-    ref = *found;
-  } else {
-    return Stop::malformed;
-  }
-  ref = first_reachable_part(node, ref);
-  if (!contains(mask.named, ref)) {
-    mask.named.push_back(ref);
-  } else if (node[ref.gpu].runtime == Runtime::cuda) {
-    mask.named.clear();
-    return Stop::repeated;
-  }
-  return Stop::at_end;
+constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
+
+// What one entry names.
+struct Reading {
+  std::optional<GpuRef> ref;
+  // With a GPU, `malformed` says that the runtime passed over part of the entry, as "-3" in "0-3".
+  Stop fault = Stop::at_end;
+};
+
+Reading by_index(const Mask& mask, size_t index, bool is_whole) {
+  if (index >= mask.counted.size()) return {{}, is_whole ? Stop::out_of_range : Stop::malformed};
+  return {mask.counted[index], is_whole ? Stop::at_end : Stop::malformed};
 }
 
-void read_entries(const Node& node, Mask& mask) {
-  for (const std::string_view piece : split(mask.value, ',')) {
-    if (means_none(trim(piece))) break;
-    mask.stop = read_entry(node, trim(piece), mask);
-    if (mask.stop == Stop::at_end) continue;
-    mask.entry = trim(piece);
-    break;
+Reading by_uuid(const Node& node, const Mask& mask, std::string_view entry, const Refs& matches) {
+  if (matches.size() == 1) return {matches.front()};
+  return {{}, may_be_unlearnt(node, mask.counted, entry) ? Stop::unknown : Stop::out_of_range};
+}
+
+// As CUDA reads it: with strtol, into 32 bits.
+Reading cuda_index(const Mask& mask, const std::string& entry) {
+  char* end = nullptr;
+  const auto index = static_cast<uint32_t>(strtol(entry.c_str(), &end, 10));
+  if (end == entry.c_str()) return {{}, Stop::malformed};
+  return by_index(mask, index, parse_number<size_t>(trim(entry)).has_value());
+}
+
+std::string digits_of(std::string_view uuid) {
+  std::string digits = lower(uuid);
+  std::erase(digits, '-');
+  return digits;
+}
+
+// "GPU-" and a start of the UUID that no other reachable GPU shares.
+Reading cuda_gpu_uuid(const Node& node, const Mask& mask, std::string_view entry) {
+  const std::string_view rest = after_prefix(entry, "GPU-").value_or("");
+  if (rest.find_first_of(kHexDigits) != 0) return {{}, Stop::malformed};
+  // CUDA skips dashes and stops at any other sign, but digits after a space spoil the UUID.
+  const std::string_view used = rest.substr(0, rest.find_first_not_of(text("{}- ", kHexDigits)));
+  const std::string start = digits_of(trim(used)).substr(0, 32);
+  Refs matches = mask.counted;
+  std::erase_if(matches, [&](const GpuRef& ref) {
+    return !digits_of(after_prefix(node[ref.gpu].uuid, "GPU-").value_or("")).starts_with(start);
+  });
+  Reading reading = by_uuid(node, mask, entry, matches);
+  if (trim(used) != trim(rest)) reading.fault = Stop::malformed;
+  return reading;
+}
+
+// An instance's whole UUID, or MIG-GPU-<uuid>/<gi>/<ci>.
+Reading cuda_instance(const Node& node, const Mask& mask, std::string_view entry) {
+  if (!entry.starts_with("MIG-")) return {{}, Stop::malformed};
+  if (entry.starts_with("MIG-GPU-")) {
+    const auto [gpu, place] = cut(entry.substr(4), '/').value_or(std::pair(entry.substr(4), ""));
+    const Reading parent = cuda_gpu_uuid(node, mask, gpu);
+    if (!parent.ref || place.empty() || node[parent.ref->gpu].mig.empty()) return parent;
+    const Result<GpuRef> found = find_gpu(
+        node, text("MIG-{}/{}{}", node[parent.ref->gpu].address, place, has_text(place, "/") ? "" : "/0"));
+    return found && node.reaches(*found) ? Reading{*found} : Reading{{}, Stop::out_of_range};
+  }
+  Refs matches = node.smallest_parts(mask.counted);
+  std::erase_if(matches, [&](const GpuRef& ref) {
+    return !ref.mig || !node.reaches(ref) || node[ref.gpu].mig[*ref.mig].uuid != entry;
+  });
+  return by_uuid(node, mask, entry, matches);
+}
+
+// The first entry decides how CUDA reads them all.
+Reading read_cuda_entry(const Node& node, const Mask& mask, std::string_view entry) {
+  if (mask.value.starts_with("GPU-")) return cuda_gpu_uuid(node, mask, entry);
+  if (mask.value.starts_with("MIG-")) return cuda_instance(node, mask, entry);
+  return cuda_index(mask, std::string(entry));
+}
+
+Reading read_rocm_entry(const Node& node, const Mask& mask, std::string_view entry) {
+  if (const auto index = parse_number<size_t>(entry)) return by_index(mask, *index, true);
+  if (!entry.starts_with("GPU-")) return {{}, Stop::malformed};
+  const Result<GpuRef> found = find_gpu(node, entry);
+  return found && contains(mask.counted, *found) ? Reading{*found} : Reading{{}, Stop::out_of_range};
+}
+
+// Keeps the first fault, unless a later one changes the whole outcome.
+void note(Mask& mask, Stop fault, std::string_view entry) {
+  if (fault == Stop::at_end) return;
+  if (mask.stop != Stop::at_end && fault != Stop::repeated && fault != Stop::unknown) return;
+  mask.stop = fault;
+  mask.entry = trim(entry);
+  if (fault == Stop::unknown) mask.doubt = "only NVML knows that UUID, and asking it would open the GPU";
+}
+
+void read_entries(const Node& node, Runtime runtime, Mask& mask) {
+  const bool is_cuda = runtime == Runtime::cuda;
+  for (const std::string_view entry : split(mask.value, ',')) {
+    if (means_none(trim(entry))) return;
+    const Reading reading =
+        is_cuda ? read_cuda_entry(node, mask, entry) : read_rocm_entry(node, mask, trim(entry));
+    note(mask, reading.fault, entry);
+    if (!reading.ref) return;
+    const GpuRef ref = first_reachable_part(node, *reading.ref);
+    if (!contains(mask.named, ref)) {
+      mask.named.push_back(ref);
+    } else if (is_cuda) {
+      mask.named.clear();
+      return note(mask, Stop::repeated, entry);
+    }
   }
 }
 
@@ -137,7 +202,8 @@ RuntimeView view_of(const Node& node, Runtime runtime, const VariableLookup& var
     const std::optional<std::string> value = variable(name);
     if (!value || (value->empty() && runtime == Runtime::level_zero)) continue;
     Mask mask{name, *value, counted};
-    runtime == Runtime::level_zero ? read_level_zero_entries(node, variable, mask) : read_entries(node, mask);
+    runtime == Runtime::level_zero ? read_level_zero_entries(node, variable, mask)
+                                   : read_entries(node, runtime, mask);
     if (runtime == Runtime::cuda && counts_by_speed(node, variable, mask)) {
       mask.stop = Stop::unknown;
       mask.doubt = "CUDA counts unlike GPUs fastest first, unless CUDA_DEVICE_ORDER=PCI_BUS_ID";
@@ -167,7 +233,7 @@ std::string mps_socket(const VariableLookup& variable) {
 
 Mask read_mask(const Node& node, std::string name, std::string value, Refs counted) {
   Mask mask{std::move(name), std::move(value), std::move(counted)};
-  read_entries(node, mask);
+  read_entries(node, mask.counted.empty() ? Runtime::cuda : node[mask.counted[0].gpu].runtime, mask);
   return mask;
 }
 

@@ -8,7 +8,8 @@
 namespace gpufence {
 
 struct Mask {
-  // A runtime keeps the entries before the first one that it cannot use.
+  // A runtime keeps the entries before the first one that it cannot use. CUDA can use some malformed ones: it
+  // reads "0-3" as 0, and goes on.
   enum class Stop { at_end, malformed, repeated, out_of_range, unknown };
 
   std::string name, value;
