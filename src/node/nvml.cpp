@@ -30,7 +30,8 @@ class Library {
   }
 
   std::string string(const char* name, Handle device) const {
-    std::array<char, 96> buffer{};
+    // NVML refuses to write a MIG instance's UUID into fewer than 96 bytes.
+    std::array<char, 96 + 1> buffer{};
     return call(name, device, buffer.data(), static_cast<unsigned>(buffer.size() - 1)) ? buffer.data() : "";
   }
 

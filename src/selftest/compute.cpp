@@ -6,7 +6,8 @@ namespace gpufence::selftest {
 namespace {
 
 using Handle = void*;
-using Name = std::array<char, 96>;
+// NVML refuses to write a MIG instance's UUID into fewer than 96 bytes.
+using Name = std::array<char, 96 + 1>;
 
 Answer refusal(std::string version, const char* function, int status) {
   return {std::move(version),
