@@ -65,6 +65,8 @@ void add_activity(State& state, const std::string& kind, std::istream& words) {
 State read_state() {
   State state;
   std::ifstream file(STAND_IN_STATE);
+  // A container image can bring a copy.
+  if (!file) file.open(STAND_IN_FOLDER "/nvml");
   for (std::string line; std::getline(file, line);) {
     std::istringstream words(line);
     std::string kind;

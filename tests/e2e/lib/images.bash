@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Tiny container images, a stand-in CUDA driver, and a working Apptainer on a simulated node (node.bash).
+# Tiny container images, and a working Apptainer on a simulated node (node.bash).
 #
 #   load lib/common
 #   load lib/node
@@ -12,10 +12,12 @@
 #   $IMAGES/sandbox                cuda.sif unpacked, which needs no FUSE or loop device
 #
 # The .tar files are root file systems, for `podman import` and `docker import`.
-# On the node, /run/gpufence-sim/lib/libcuda.so.1 is the host's driver library (images/libcuda.c).
-# cuda-probe, on the node and in the images, loads libcuda.so.1 and prints CUDA's devices in order
-# ("nvidia2 nvidia3"), or fails with "...: file too short" or "no CUDA-capable device is detected".
+# cuda-probe, on the node and in the images, loads the real libcuda.so.1 and names CUDA's devices in order, as on
+# nvidia8 ("nvidia2 nvidia3"). Or it fails, with "...: file too short" or "error 100".
 # The node's apptainer.conf binds $LAB and the conda prefix, so conda's Python runs in the images by its full path.
+
+# shellcheck source=tests/e2e/lib/nvidia.bash
+. "${BASH_SOURCE[0]%/*}/nvidia.bash"
 
 IMAGES_LIB=$(cd "${BASH_SOURCE[0]%/*}/images" && pwd)
 
@@ -23,8 +25,10 @@ IMAGES_LIB=$(cd "${BASH_SOURCE[0]%/*}/images" && pwd)
 build_images() {
   need_root
   need cc /bin/busybox
+  need_nvidia
   local cache=${GPUFENCE_TEST_IMAGES:-/var/cache/gpufence/images} key draft
-  key=$(cat "$IMAGES_LIB"/{build,cuda-probe.c} "$SOURCE/sim/probe.c" /bin/busybox /bin/bash <(command -v apptainer) | cksum)
+  key=$(cat "$IMAGES_LIB/build" "$SOURCE"/sim/{*probe.c,driver/*,nodes/nvidia8.json} /bin/busybox /bin/bash \
+    <(command -v apptainer; nvidia_release) | cksum)
   export IMAGES=$cache/${key% *}
   [ ! -d "$IMAGES" ] || return 0
   mkdir -p "$cache"

@@ -32,7 +32,7 @@ install_hook() { gpufence setup pbs | sh -e && switch_hook gpufence true; }
 
 # configure_stock_hook ALLOW: the cgroups hook with only its devices section, and this JSON allow-list.
 configure_stock_hook() {
-  jq --argjson allow "$1" --arg smi "$SOURCE/tests/e2e/lib/nvidia-smi" \
+  jq --argjson allow "$1" --arg smi "$(command -v nvidia-smi)" \
     '.cgroup[].enabled = false | .cgroup.devices += {enabled: true, allow: $allow} | .["nvidia-smi"] = $smi' \
     "$PBS_EXEC/lib/python/altair/pbs_hooks/pbs_cgroups.CF" >"$LAB/pbs_cgroups.json"
   qmgr -c "import hook pbs_cgroups application/x-config default $LAB/pbs_cgroups.json"

@@ -31,7 +31,7 @@ END
   for user; do as "$user" podman import --quiet "$IMAGES/cuda.tar" cuda >/dev/null; done
 }
 
-# write_cdi: what `nvidia-ctk cdi generate` would write for nvidia8, with the stand-in driver as its one library.
+# write_cdi: what `nvidia-ctk cdi generate` would write for nvidia8, with libcuda as its one library.
 write_cdi() {
   local index name path
   mkdir -p /etc/cdi

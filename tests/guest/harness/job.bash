@@ -8,7 +8,8 @@ test_environment() {
     [ -z "${!name+set}" ] || ENVIRONMENT+=("$name=${!name}")
   done
   ENVIRONMENT+=(HOME=/root USER=root LOGNAME=root LANG=C.UTF-8 "PATH=$BUILD/bin:$GUEST_PATH"
-    "GPUFENCE_TEST_BUILD=$BUILD" "GPUFENCE_TEST_SHARED=$SHARED" "GPUFENCE_TEST_CONDA=$CONDA")
+    "GPUFENCE_TEST_BUILD=$BUILD" "GPUFENCE_TEST_SHARED=$SHARED" "GPUFENCE_TEST_CONDA=$CONDA"
+    "GPUFENCE_SIM_NVIDIA=$NVIDIA")
 }
 
 # The current folder if it is in the checkout, which has the same path inside; otherwise the checkout.

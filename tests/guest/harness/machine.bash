@@ -9,7 +9,7 @@ CPUS=${GPUFENCE_GUEST_CPUS:-1}
 MEMORY=${GPUFENCE_GUEST_MEMORY:-3G}
 BOOT_SECONDS=900
 MODULES=(virtio_pci virtio_blk ext4 virtio_rng virtio_gpu 9pnet_virtio 9p overlay loop fuse squashfs tun autofs4)
-declare -A SHARES=([source]=$SOURCE [build]=$BUILD [shared]=$SHARED [conda]=$CONDA)
+declare -A SHARES=([source]=$SOURCE [build]=$BUILD [shared]=$SHARED [conda]=$CONDA [nvidia]=$NVIDIA)
 
 # Some virtual machines offer a /dev/kvm that cannot run a stock kernel; those have neither processor flag.
 accelerator() {
@@ -62,7 +62,7 @@ launch() {
   shift
   mkdir -p "$guest"/{exchange/results,empty}
   mkfifo "$guest"/{control,monitor}.{in,out}
-  for tag in source build shared conda; do
+  for tag in source build shared conda nvidia; do
     folder=${SHARES[$tag]}
     if [ -d "$folder" ]; then echo "$tag $folder"; else folder=$guest/empty; fi
     shares+=(-virtfs "local,path=${folder//,/,,},mount_tag=$tag,security_model=none,readonly=on,multidevs=remap")

@@ -5,11 +5,12 @@ SOURCE=$(cd "$HARNESS/../../.." && pwd)
 BUILD=$(realpath -m "${GPUFENCE_TEST_BUILD:-$SOURCE/build}")
 SHARED=$(realpath -m "${GPUFENCE_TEST_SHARED:-$SOURCE/../shared}")
 CONDA=$(realpath -m "${GPUFENCE_TEST_CONDA:-/var/cache/gpufence/conda}")
+NVIDIA=$(realpath -m "${GPUFENCE_SIM_NVIDIA:-/var/cache/gpufence/nvidia}")
 CACHE=${GPUFENCE_GUEST_CACHE:-/var/cache/gpufence/guest}
 ROOT=$CACHE/root
 GUEST_PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 PATH=$PATH:/usr/sbin:/sbin
-export SOURCE BUILD SHARED CONDA ROOT GUEST_PATH
+export SOURCE BUILD SHARED CONDA NVIDIA ROOT GUEST_PATH
 
 say() { printf '%s\n' "${0##*/}: $*" >&2; }
 
