@@ -56,10 +56,15 @@ bool has_expiring_top_folder() {
   });
 }
 
+bool is_regular_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool is_script(const std::string& program, const Environment& environment) {
   const std::optional<std::string> path =
       has_text(program, "/") ? program : find_program(program, environment.get("PATH").value_or(""));
-  const Result<Fd> file = path ? open_file(*path, O_RDONLY | O_NONBLOCK) : Error{};
+  const Result<Fd> file = path && is_regular_file(*path) ? open_file(*path, O_RDONLY) : Error{};
   std::array<char, 2> start{};
   return file && pread(file->get(), start.data(), start.size(), 0) > 0 && start == std::array{'#', '!'};
 }
@@ -78,13 +83,18 @@ FenceChoice automatic_choice(const Node& node, const Plan& plan, const Environme
 }
 
 bool may_become_runtime(const std::vector<std::string>& command, const Environment& environment) {
-  // As in `bash job` and `python launch.py`.
-  const auto may_be_script = [](const std::string& word) {
-    struct stat status {};
-    return stat(word.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  };
-  return names_runtime(command) || is_script(command.front(), environment) ||
-         std::any_of(command.begin() + 1, command.end(), may_be_script);
+  // A file may be a script, as in `bash job` and `python launch.py`.
+  if (names_runtime(command) || std::any_of(command.begin() + 1, command.end(), is_regular_file)) return true;
+  // So may a later word, as in `env A=1 wrapper` and `bash -c wrapper`. Each costs a search of PATH.
+  size_t searches_left = 16;
+  for (const std::string& argument : command) {
+    for (const std::string_view word : words(argument)) {
+      if (word.starts_with('-') || has_text(word, "=")) continue;
+      if (word == "exec" || is_script(std::string(word), environment)) return true;
+      if (--searches_left == 0) return false;
+    }
+  }
+  return false;
 }
 
 bool closes_rocm_gpu(const Node& node, const Plan& plan) {

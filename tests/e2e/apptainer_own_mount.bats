@@ -17,8 +17,12 @@ own_mount() {
   enter_job 2
   assert_equal "$(unfenced "${command[@]}")" "$(all_gpu_nodes)"
   assert_equal "$(fenced "${command[@]}")" "$(gpu_nodes 2)"
-  assert_equal "$(fenced sh -c 'exec "$@"' sh "${command[@]}")" "$(gpu_nodes 2)"
+  assert_equal "$(LINE=${command[*]} fenced sh -c 'exec $LINE')" "$(gpu_nodes 2)"
+  # This is the fault, brought back by closing the descriptor that holds the namespace.
+  try fenced bash -c 'held=$(find /proc/$$/fd -lname "mnt:*" -printf %f); exec {held}<&-; exec "$@"' bash "${command[@]}"
+  assert_has "failed to resolve session directory"
   assert_equal "$(fenced wrapper)" "$(gpu_nodes 2)"
+  assert_equal "$(fenced env A=1 bash -c 'cd /; wrapper')" "$(gpu_nodes 2)"
   assert_equal "$(fenced bash "$LAB/bin/wrapper")" "$(gpu_nodes 2)"
   assert_equal "$(unfenced gpufence container "${command[@]}")" "$(gpu_nodes 2)"
 }
