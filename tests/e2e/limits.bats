@@ -100,12 +100,14 @@ delegated_cgroup() {
 second_dev() {
   local expected=$TMPDIR/chroot/dev/nvidia0
   [ -e chroot ] || mount --bind -o X-mount.mkdir /dev chroot/dev
-  [ "$FENCE" = namespace ] || expected=
+  [[ $FENCE != cgroup* ]] || expected=
   assert_equal "$(fenced gpufence-probe /dev/nvidia0 "$TMPDIR/chroot/dev/nvidia0")" "$expected"
 }
+second_dev_in_a_job() { enter_job 3 && second_dev; }
 @test "a chroot's copy of /dev is open under the namespace fence, and closed under a cgroup fence" {
   story in_every_fence second_dev
 }
+@test "a chroot's copy of /dev is open under the landlock fence too" { under landlock second_dev_in_a_job; }
 
 same_numbers() {
   local old
