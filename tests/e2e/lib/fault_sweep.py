@@ -76,10 +76,8 @@ def outcome_of(launch):
         return fence
     # Before the program's first open, a failure is the loader's.
     is_ours = launch.returncode in (125, 126) and said.startswith("gpufence: ")
-    assert is_ours or (launch.returncode != 0 and "/etc/gpufence" not in TRACE.read_text()), (
-        launch.returncode,
-        said,
-    )
+    has_begun = re.search(r'/etc/gpufence[/"]', TRACE.read_text())
+    assert is_ours or (launch.returncode != 0 and not has_begun), (launch.returncode, said)
     return "refused"
 
 

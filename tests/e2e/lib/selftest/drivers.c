@@ -5,6 +5,8 @@
 #define EGL_NO_X11
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +29,10 @@ static int is(const char* mode) {
 }
 
 static int opens(const struct Card* card) {
-  return card->minor == 0 || is("leaky") || access(card->node, R_OK | W_OK) == 0;
+  if (card->minor == 0 || is("leaky")) return 1;
+  // Landlock answers only a real open. A permitted node with no driver gives ENXIO or ENODEV.
+  const int fd = open(card->node, O_RDWR);
+  return fd >= 0 ? close(fd) == 0 : errno == ENXIO || errno == ENODEV;
 }
 
 __attribute__((constructor)) static void find_cards(void) {
