@@ -79,7 +79,7 @@ TEST(Masks, ReadsWhatCudaReads) {
   EXPECT_EQ(named(" 2, 0,\r"), refs({2, 0}));
   EXPECT_EQ(named("0,2,-1,1"), refs({0, 2}));
   EXPECT_EQ(named("1,9,2"), refs({1}));
-  EXPECT_EQ(named("GPU-3,1"), refs({3, 1}));
+  EXPECT_EQ(named("GPU-3,1"), refs({3}));
   EXPECT_EQ(named("1,1"), refs({}));
 }
 
