@@ -22,14 +22,18 @@ constexpr char kPrefix[] = "gpufence-simulated-";
 constexpr int kRemoveLimitMs = 30'000;
 constexpr int kSweepLimitMs = 200;
 
+bool machine_has(const std::string& hierarchy) {
+  return has_text(read_file("/proc/self/cgroup").value_or(""), ":" + hierarchy + ":/");
+}
+
 // The empty name stands for the v2 hierarchy, as in /proc/self/cgroup.
 std::vector<std::string> hierarchies(CgroupVersion version) {
   if (version == CgroupVersion::v2) return {""};
-  return {"freezer", "devices"};  // in this order, because a frozen process must be thawed to die
-}
-
-bool machine_has(const std::string& hierarchy) {
-  return has_text(read_file("/proc/self/cgroup").value_or(""), ":" + hierarchy + ":/");
+  // In this order, because a frozen process must be thawed to die.
+  std::vector<std::string> names{"freezer", "devices"};
+  // Otherwise a command that mounts cgroup2 itself would get the caller's cgroup.
+  if (version == CgroupVersion::hybrid || machine_has("")) names.emplace_back();
+  return names;
 }
 
 Result<void> mount_hierarchy(const std::string& hierarchy, const std::string& path) {
@@ -126,7 +130,8 @@ Result<void> OwnCgroup::present() const {
   if (version_ == CgroupVersion::v2) return mount_hierarchy("", kRoot);
   TRY(mount_new("tmpfs", kRoot, "mode=755"));
   for (const std::string& hierarchy : hierarchies(version_)) {
-    TRY(mount_hierarchy(hierarchy, text("{}/{}", kRoot, hierarchy)));
+    if (hierarchy.empty() && version_ == CgroupVersion::v1) continue;
+    TRY(mount_hierarchy(hierarchy, text("{}/{}", kRoot, hierarchy.empty() ? "unified" : hierarchy)));
   }
   return {};
 }

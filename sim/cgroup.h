@@ -1,6 +1,7 @@
 // The simulation's own cgroup: made below the caller's, shown to the command as the root, removed afterwards.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,9 @@
 
 namespace gpufence::sim {
 
-enum class CgroupVersion { v1, v2 };
+// With v1 the command is in a v2 cgroup of its own too, but only `hybrid` mounts that.
+enum class CgroupVersion { v1, v2, hybrid };
+inline constexpr std::array<std::string_view, 3> kCgroupVersionNames{"v1", "v2", "hybrid"};
 
 // v2 where this machine has it.
 CgroupVersion default_cgroup_version();

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
@@ -19,7 +20,7 @@ namespace gpufence::sim {
 namespace {
 
 constexpr int kFailed = 125;
-constexpr char kUsage[] = "usage: gpufence-sim [--node NAME|FILE] [--cgroup v1|v2] [--] COMMAND...";
+constexpr char kUsage[] = "usage: gpufence-sim [--node NAME|FILE] [--cgroup v1|v2|hybrid] [--] COMMAND...";
 
 struct Options {
   std::string node = "nvidia8";
@@ -41,8 +42,9 @@ Result<Options> parse_options(int argc, char** argv) {
     if (found == 'h') options.help = true;
     if (found == 'n') options.node = value;
     if (found == 'c') {
-      if (value != "v1" && value != "v2") return fail("--cgroup takes v1 or v2, not '{}'", value);
-      options.cgroup = value == "v1" ? CgroupVersion::v1 : CgroupVersion::v2;
+      const auto* name = std::ranges::find(kCgroupVersionNames, value);
+      if (name == kCgroupVersionNames.end()) return fail("--cgroup takes v1, v2 or hybrid, not '{}'", value);
+      options.cgroup = static_cast<CgroupVersion>(name - kCgroupVersionNames.begin());
     }
   }
   options.command.assign(argv + optind, argv + argc);
@@ -62,7 +64,7 @@ int report(const Error& error) {
 void announce(const Options& options) {
   const bool real = has_real_gpu_driver(read_file("/proc/devices").value_or(""));
   say(text("this is a simulation (node {}, cgroup {}): {}", printable(options.node),
-           options.cgroup == CgroupVersion::v1 ? "v1" : "v2",
+           kCgroupVersionNames.at(static_cast<size_t>(options.cgroup)),
            real ? "but this machine has a real GPU driver, and a node with a real GPU's number opens that GPU"
                 : "the device nodes are real, the GPUs are not"));
 }

@@ -116,6 +116,26 @@ teardown() { [ ! -S "$BATS_TEST_TMPDIR/tmux" ] || tmux -S "$BATS_TEST_TMPDIR/tmu
   assert_output $'/sys/fs/cgroup cgroup2 /\n1'
 }
 
+# Prints the cgroups' mounts, then this shell's v2 cgroup, then whether a new mount of v2 has it and none of the machine's.
+own_v2='findmnt -rn -t cgroup,cgroup2 -o TARGET; grep ^0:: /proc/self/cgroup; mount -t cgroup2 none /mnt
+  grep -cx $$ /mnt/cgroup.procs; find /mnt -mindepth 1 -type d'
+
+@test "under v1 the node has a v2 cgroup of its own too, and hybrid mounts it" {
+  need_cgroup hybrid
+  local v1=$'/sys/fs/cgroup/freezer\n/sys/fs/cgroup/devices\n' mode expected
+  for mode in v1 hybrid; do
+    expected=$v1$'0::/\n1'
+    [ $mode = v1 ] || expected=$v1$'/sys/fs/cgroup/unified\n0::/\n1'
+    sim --cgroup $mode sh -c "$own_v2"
+    assert_output "$expected"
+    start_node --cgroup $mode
+    run on_node sh -c "$own_v2"
+    stop_node
+    assert_output "$expected"
+    [[ $NODE_V2 == */gpufence-simulated-* && ! -e $NODE_V2 ]]
+  done
+}
+
 @test "a cgroup version that the machine lacks is refused with the way forward" {
   echo 0::/ >"$BATS_TEST_TMPDIR/cgroup"
   run -125 unshare --mount sh -c 'mount --bind "$0" /proc/$$/cgroup && exec gpufence-sim --cgroup v1 true' \
@@ -178,7 +198,7 @@ $(gpu_nodes 0 1 2 3 4 5 6 7)"
   run -125 gpufence-sim --node nvidia9 true
   assert_has "the built-in nodes are: amd, intel, mig, mixed, none, nvidia8"
   run -125 gpufence-sim --cgroup v3 true
-  assert_has "v1 or v2"
+  assert_has "v1, v2 or hybrid"
   run -125 gpufence-sim
   assert_has "no command given"
 }

@@ -37,17 +37,16 @@
 NODE_LIB=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 export LAB=/run/lab
 
-# need_cgroup v1|v2: skips where the machine cannot present that version.
+# need_cgroup v1|v2|hybrid: skips where the machine cannot present that version.
 need_cgroup() {
-  local line='^0::'
-  [ "$1" = v2 ] || line=':devices:'
-  grep -q "$line" /proc/self/cgroup || skip "this machine has no cgroup $1"
+  [ "$1" = v2 ] || grep -q :devices: /proc/self/cgroup || skip "this machine has no cgroup v1"
+  [ "$1" = v1 ] || grep -q ^0:: /proc/self/cgroup || skip "this machine has no cgroup v2"
 }
 
 # start_node [OPTIONS OF gpufence-sim]
 start_node() {
   need_root
-  [[ ! " $* " =~ \ --cgroup\ (v[12])\  ]] || need_cgroup "${BASH_REMATCH[1]}"
+  [[ ! " $* " =~ \ --cgroup\ (v[12]|hybrid)\  ]] || need_cgroup "${BASH_REMATCH[1]}"
   local state
   state=$(mktemp -d "${BATS_TEST_TMPDIR:-${BATS_FILE_TMPDIR:-${TMPDIR:-/tmp}}}/node.XXXXXX")
   (
@@ -64,6 +63,9 @@ start_node() {
   NODE_SIM=$(pgrep --parent "$NODE_KEEPER" -x gpufence-sim)
   NODE_PID=$(pgrep --parent "$NODE_SIM" --oldest)
   export NODE_SIM NODE_PID NODE_ROOT=/proc/$NODE_PID/root
+  # A v1 node has a v2 cgroup too, which only the machine's own mount leads to.
+  NODE_V2=$(findmnt -fn -t cgroup2 -o TARGET)$(sed -n 's/^0:://p' "/proc/$NODE_PID/cgroup")
+  export NODE_V2
 }
 
 node_settled() { [ -e "$1/ready" ] || has_ended "$NODE_KEEPER"; }
@@ -88,7 +90,7 @@ on_node() (
     echo '"$@"' >>"$script"
     set -- bash -e "${script#"$NODE_ROOT"}" "$@"
   fi
-  for procs in "$NODE_ROOT"/sys/fs/cgroup/{.,devices,freezer}/cgroup.procs; do
+  for procs in "$NODE_V2/cgroup.procs" "$NODE_ROOT"/sys/fs/cgroup/{.,devices,freezer,unified}/cgroup.procs; do
     [ ! -e "$procs" ] || echo 0 >"$procs"
   done
   exec nsenter --target "$NODE_PID" --mount --net --uts --ipc --pid --cgroup --wd \
