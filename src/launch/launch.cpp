@@ -30,7 +30,7 @@ Result<Launch> prepare(const Request& request) {
   launch.config = TRY(load_config());
   launch.driver_libraries = launch.config.container_driver_libraries;
   launch.self = TRY(this_process());
-  launch.node = TRY(discover_node());
+  launch.node = TRY(discover_node(Recall::own_too));
   make_lazy_nodes(launch.node);
   Obtained obtained = TRY(obtain_gpus(launch.node, launch.self, request));
   launch.grant = std::move(obtained.grant);

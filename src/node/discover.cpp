@@ -4,12 +4,26 @@
 #include <array>
 #include <tuple>
 
+#include "base/files.h"
 #include "node/vendors.h"
 
 namespace gpufence {
 namespace {
 
 constexpr std::array kVendors{add_nvidia_gpus, add_amd_gpus, add_remaining_drm_gpus};
+
+// These reach their GPU through nodes that no plan closes, so a fence would only seem to hold.
+Result<void> require_known_platform(const std::string& root) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kForeignNodes{
+      {{"/dev/dxg", "WSL2"}, {"/dev/nvgpu", "a Jetson"}, {"/dev/nvhost-gpu", "a Jetson"}}};
+  for (const auto& [path, platform] : kForeignNodes) {
+    if (!exists(root + path)) continue;
+    return fail("this is {}, which gpufence does not support", platform)
+        .hint(text("programs reach its GPU through {}, which no fence closes", path))
+        .hint("run the command without gpufence");
+  }
+  return {};
+}
 
 // A longer domain is a larger one; GPUs that are not on PCI come last.
 bool in_pci_order(const Gpu& a, const Gpu& b) {
@@ -29,8 +43,9 @@ void make_addresses_unique(std::vector<Gpu>& sorted) {
 
 }  // namespace
 
-Result<Node> read_inventory(const std::string& root) {
-  Discovery discovery{root};
+Result<Node> read_inventory(const std::string& root, Recall recall) {
+  TRY(require_known_platform(root));
+  Discovery discovery{root, recall};
   discovery.drm = TRY(read_drm_devices(root));
   for (const auto add_gpus : kVendors) TRY(add_gpus(discovery));
   std::stable_sort(discovery.node.gpus.begin(), discovery.node.gpus.end(), in_pci_order);
@@ -38,8 +53,8 @@ Result<Node> read_inventory(const std::string& root) {
   return std::move(discovery.node);
 }
 
-Result<Node> discover_node() {
-  Node node = TRY(read_inventory());
+Result<Node> discover_node(Recall recall) {
+  Node node = TRY(read_inventory("", recall));
   mark_reachable(node);
   return node;
 }

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "node/nvidia_information.h"
 #include "node/pci.h"
 #include "node/vendors.h"
 
@@ -12,18 +13,13 @@ namespace {
 constexpr unsigned kGpuInstances = 15;
 constexpr unsigned kComputeInstances = 8;
 
-void read_information(const std::string& path, Gpu& gpu) {
-  const Result<std::string> content = read_file(path);
+void read_information(const std::string& path, const Result<std::string>& content, Gpu& gpu) {
   if (!content) {
     gpu.problem = content.error().message;
     return;
   }
   gpu.model = field(*content, "Model", ':').value_or("");
-  // Question marks, or no line at all, until the driver has initialised the GPU.
-  const std::string_view uuid = field(*content, "GPU UUID", ':').value_or("");
-  if (uuid.starts_with("GPU-") && uuid.find_first_not_of("0123456789abcdef-", 4) == std::string_view::npos) {
-    gpu.uuid = uuid;
-  }
+  gpu.uuid = uuid_in_information(*content);
   const auto minor_number = parse_number<uint32_t>(field(*content, "Device Minor", ':').value_or(""));
   if (!minor_number || *minor_number > kLastNvidiaGpuMinor) {
     gpu.problem = text("{} gives no device minor", path);
@@ -91,12 +87,13 @@ Result<void> add_nvidia_gpus(Discovery& discovery) {
   Node& node = discovery.node;
   node.mig_major = character_major(TRY(read_file(discovery.root + "/proc/devices")), "nvidia-caps");
 
-  for (const std::string& name : names) {
-    const auto pci = parse_pci_address(name);
+  const auto information = read_nvidia_information(driver + "/gpus", names, discovery.recall);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto pci = parse_pci_address(names[i]);
     if (!pci) continue;
     Gpu gpu{.vendor = Vendor::nvidia, .runtime = Runtime::cuda, .pci = *pci};
     gpu.sysfs = text("{}/sys/bus/pci/devices/{}", discovery.root, *pci);
-    read_information(text("{}/gpus/{}/information", driver, name), gpu);
+    read_information(text("{}/gpus/{}/information", driver, names[i]), information[i], gpu);
     if (gpu.nvidia_minor) {
       if (auto added = add_mig_instances(driver, node.mig_major, gpu); !added)
         gpu.problem = added.error().message;

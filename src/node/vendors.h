@@ -1,8 +1,7 @@
 // What discovery's parts share. Each vendor's file adds its GPUs and claims their DRM devices.
 #pragma once
 
-#include "base/result.h"
-#include "node/node.h"
+#include "node/discover.h"
 
 namespace gpufence {
 
@@ -17,6 +16,7 @@ struct DrmDevice {
 
 struct Discovery {
   std::string root;
+  Recall recall;
   std::vector<DrmDevice> drm;
   Node node;
 };

@@ -46,7 +46,7 @@ bool cgroup_is_gone(const CgroupFence& fence) {
 
 Result<CgroupFence> serve_request(const Caller& caller) {
   const ServiceRequest request = TRY(caller.read_request());
-  const Node node = TRY(read_inventory());
+  const Node node = TRY(read_inventory("", Recall::roots));
   const std::vector<GpuRef> gpus = TRY(gpus_at(node, request.gpus));
   const CgroupFence fence = TRY(fence_caller(caller, request, make_plan(node, gpus)));
   // The fence holds without its record, so a full /run does not fail the launch.

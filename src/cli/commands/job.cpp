@@ -45,7 +45,7 @@ Result<int> show_attribute(const char* variable, const std::string& name, bool i
 }
 
 Result<int> show_job(const Arguments& arguments) {
-  Node node = TRY(discover_node());
+  Node node = TRY(discover_node(Recall::own_too));
   std::optional<Grant> grant = TRY(look_up_job(node, arguments.value(kJob.name)));
   if (grant && grant->job) grant->job = with_id(*grant->job, TRY(this_process()));
   if (arguments.has(kJson.name)) {
