@@ -1,7 +1,10 @@
 #include "schedulers/jobs.h"
 
+#include <sys/stat.h>
+
 #include "base/files.h"
 #include "base/text.h"
+#include "holds/ledger.h"
 #include "plan/hand_down.h"
 #include "process/proc_files.h"
 #include "schedulers/scheduler.h"
@@ -10,6 +13,19 @@ namespace gpufence {
 namespace {
 
 using MaybeGrant = std::optional<Grant>;
+
+// Under hidepid the daemon cannot be seen, but its traces and the ledger can.
+bool runs_here(const Scheduler& scheduler, const Environment& environment) {
+  if (scheduler.runs_here(environment)) return true;
+  if (exists("/proc/1/stat")) return false;
+  const auto is_there = [](const char* path) {
+    struct stat status {};
+    return path != nullptr && lstat(path, &status) == 0;
+  };
+  if (std::any_of(scheduler.traces.begin(), scheduler.traces.end(), is_there)) return true;
+  const std::vector<Hold> holds = Ledger().list(std::string(scheduler.name)).value_or({}).holds;
+  return std::any_of(holds.begin(), holds.end(), [](const Hold& hold) { return hold.from_scheduler; });
+}
 
 // The innermost first.
 std::vector<Job> enclosing_jobs(const Process& process) {
@@ -116,7 +132,7 @@ Job with_id(Job job, const Process& process) {
 Result<std::vector<Job>> jobs_on_node(const Process& process) {
   std::vector<Job> jobs;
   for (const Scheduler* scheduler : schedulers()) {
-    if (scheduler->jobs_of == nullptr || !scheduler->runs_here(process.environment)) continue;
+    if (scheduler->jobs_of == nullptr || !runs_here(*scheduler, process.environment)) continue;
     const std::vector<std::string> ids = TRY(scheduler->jobs_of(process));
     for (const std::string& id : ids) jobs.push_back(scheduler->job(id));
   }
@@ -150,7 +166,7 @@ Result<MaybeGrant> find_grant(const Node& node, const Process& process,
 
 std::optional<std::string> running_scheduler(const Environment& environment) {
   for (const Scheduler* scheduler : schedulers()) {
-    if (scheduler->runs_here(environment)) return std::string(scheduler->title);
+    if (runs_here(*scheduler, environment)) return std::string(scheduler->title);
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 // How to find a scheduler's job and its grant. Each folder here defines NAME_scheduler().
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "schedulers/jobs.h"
@@ -11,6 +12,8 @@ struct Scheduler {
   std::string_view name;      // of its folder, as in Job::scheduler
   std::string_view title;     // as people write it
   std::string_view launcher;  // the name of the process that starts its jobs
+  // Files that its daemon usually keeps while it runs, for a caller who cannot see the daemon itself.
+  std::array<const char*, 3> traces{};
   // Sites start it inside another scheduler's job, so where both claim a process, it is taken for the inner.
   bool runs_inside_others = false;
   // A job's processes are in its steps. A process with no step, such as an allocation's shell, is beside it.

@@ -164,6 +164,7 @@ const Scheduler& htcondor_scheduler() {
       .name = "htcondor",
       .title = "HTCondor",
       .launcher = "condor_starter",
+      .traces = {"/var/log/condor/.startd_address"},
       .runs_inside_others = true,  // as a glide-in
       .enclosing_job = job_around,
       .grant = [](const Node& node, const Process& process,

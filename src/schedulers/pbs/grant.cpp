@@ -117,6 +117,7 @@ const Scheduler& pbs_scheduler() {
   static constexpr Scheduler kScheduler{.name = "pbs",
                                         .title = "PBS",
                                         .launcher = "pbs_mom",
+                                        .traces = {"/run/systemd/units/invocation:pbs.service"},
                                         .enclosing_job = job_around,
                                         .grant = grant_of,
                                         .jobs_of = jobs_of,

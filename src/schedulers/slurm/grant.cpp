@@ -109,14 +109,16 @@ bool runs_here(const Environment& environment) {
 }  // namespace
 
 const Scheduler& slurm_scheduler() {
-  static constexpr Scheduler kScheduler{.name = "slurm",
-                                        .title = "Slurm",
-                                        .launcher = "slurmstepd",
-                                        .has_steps = true,
-                                        .enclosing_job = job_around,
-                                        .grant = grant_of,
-                                        .jobs_of = jobs_of,
-                                        .runs_here = runs_here};
+  static constexpr Scheduler kScheduler{
+      .name = "slurm",
+      .title = "Slurm",
+      .launcher = "slurmstepd",
+      .traces = {"/run/slurmd.pid", "/run/slurm/slurmd.pid", "/run/systemd/units/invocation:slurmd.service"},
+      .has_steps = true,
+      .enclosing_job = job_around,
+      .grant = grant_of,
+      .jobs_of = jobs_of,
+      .runs_here = runs_here};
   return kScheduler;
 }
 
