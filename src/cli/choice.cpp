@@ -49,7 +49,7 @@ Result<Launch> prepare_launch(const Arguments& arguments) {
   Request request{.gpu_ids = arguments.value(kGpuIds.name),
                   .job_id = arguments.value(kJob.name),
                   .intent = arguments.has("dry-run") ? Intent::rehearse : Intent::launch,
-                  .command = shell_line(arguments.operands),
+                  .command_words = arguments.operands.size(),
                   .on_wait = tell_of_wait};
   if (const auto count = arguments.value(kGpus.name)) {
     if (request.gpu_ids)

@@ -5,6 +5,7 @@
 #include "launch/inventory.h"
 #include "launch/launch.h"
 #include "node/discover.h"
+#include "node/health.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -32,9 +33,10 @@ Result<FenceKind> foresee(const Node& node) {
 
 void check_gpus_and_fence(NodeHealth& health) {
   const Result<void> answering = require_answering_drivers();
-  const Result<Node> node = answering ? discover_node() : answering.error();
+  Result<Node> node = answering ? discover_node(Recall::nothing) : answering.error();
   if (!node)
     return add_fault(health, "gpu-unreadable", node.error(), "look in dmesg for the driver's errors");
+  mark_faults(*node, find_lost_gpus(*node, node->whole_gpus()));
   for (const Error& error : unreadable_gpus(*node))
     add_fault(health, "gpu-unreadable", error, "look in dmesg for the driver's errors");
   health.sound.push_back(counted(node->gpus.size(), "GPU"));

@@ -2,13 +2,15 @@
 
 #include "launch/launch.h"
 #include "node/discover.h"
+#include "node/health.h"
 #include "node/lazy_nodes.h"
 #include "node/nvml.h"
 
 namespace gpufence {
 
 Result<Inventory> take_full_inventory() {
-  Inventory inventory{TRY(discover_node())};
+  Inventory inventory{TRY(discover_node(Recall::own_too))};
+  mark_faults(inventory.node, find_lost_gpus(inventory.node, inventory.node.whole_gpus()));
   make_lazy_nodes(inventory.node);
   inventory.problems = unreadable_gpus(inventory.node);
   if (!lacks_uuids(inventory.node)) return inventory;

@@ -2,11 +2,12 @@
 
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "fence/question.h"
 #include "launch/choice.h"
 #include "launch/leases/waiter.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
-#include "node/nvml.h"
+#include "node/health.h"
 
 namespace gpufence {
 namespace {
@@ -74,8 +75,13 @@ Result<Need> need_of(const Node& node, const Claim& claim) {
   if (usable.empty()) TRY(require_usable(node, claim.grant));
   const std::string owner = claim.is_limited ? owner_of(claim.grant) : "this machine";
   if (usable.empty()) return fail("{} has no GPU", owner).hint("--gpu-ids none runs the command without one");
-  return fail("{} can never be had: {} has {}", counted(count, "GPU"), owner, usable.size())
-      .hint("those are: " + node.describe(usable));
+  Error error = fail("{} can never be had: {} has {}", counted(count, "GPU"), owner, usable.size())
+                    .hint("those are: " + node.describe(usable));
+  for (const GpuRef& ref : claim.grant.gpus) {
+    if (!node[ref.gpu].problem.empty())
+      error.hints.push_back(text("GPU {} cannot be used: {}", node.describe(ref), node[ref.gpu].problem));
+  }
+  return error;
 }
 
 // A job's own GPUs, and those that it names among them, are its to share as it likes.
@@ -105,7 +111,7 @@ Result<Obtained> take_lease(Node& node, const Claim& claim, const LeaseRequest& 
   const int64_t start = monotonic_ms();
   Obtained obtained{claim.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
   const Addresses gpus = claim.count ? obtained.lease->gpus() : node.addresses_of(claim.grant.gpus);
-  if (monotonic_ms() - start > kInventoryLastsMs) node = TRY(discover_node());
+  if (monotonic_ms() - start > kInventoryLastsMs) node = TRY(discover_node(Recall::own_too));
   obtained.grant.gpus = TRY(gpus_at(node, gpus));
   return obtained;
 }
@@ -129,10 +135,16 @@ Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& req
     claim = TRY(resolve_claim(node, self, request));
     return claim.grant;
   }));
+  mark_faults(node, find_lost_gpus(node, claim.grant.gpus));
+  if (claim.count == kAllGpus) {
+    const int64_t limit_ms = std::clamp<int64_t>(request.wait_ms.value_or(INT64_MAX), 1000, kMigModeLimitMs);
+    mark_faults(node,
+                find_empty_mig_gpus(node, claim.grant.gpus, static_cast<int>(limit_ms), close_other_gpus));
+  }
   const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(claim);
   if (!scope) return Obtained{std::move(claim.grant)};
 
-  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope, request.command, request.wait_ms,
+  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope, request.command_words, request.wait_ms,
                             request.on_wait};
   Obtained obtained = TRY(request.intent == Intent::launch ? take_lease(node, claim, wanted)
                                                            : rehearse_lease(node, claim, wanted));

@@ -26,7 +26,7 @@ struct Request {
   Intent intent = Intent::look;
 
   // As in LeaseRequest.
-  std::string command;
+  size_t command_words = 0;
   std::optional<int64_t> wait_ms;
   std::function<void(const Error&)> on_wait;
 };

@@ -15,6 +15,7 @@ using Handle = void*;
 
 class Library {
  public:
+  // This opens every GPU that it can reach. With NVML_INIT_FLAG_NO_ATTACH it would then find none.
   static Result<Library> load() {
     Library library;
     library.handle_ = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -35,7 +36,6 @@ class Library {
     return call(name, device, buffer.data(), static_cast<unsigned>(buffer.size() - 1)) ? buffer.data() : "";
   }
 
- private:
   template <typename... Args>
   int status(const char* name, Args... arguments) const {
     constexpr int kFunctionNotFound = 13;
@@ -43,6 +43,7 @@ class Library {
     return function != nullptr ? function(arguments...) : kFunctionNotFound;
   }
 
+ private:
   void* handle_ = nullptr;
 };
 
@@ -64,12 +65,15 @@ void ask_instances(const Library& nvml, Handle parent, const Gpu& gpu, const Que
   }
 }
 
-// The answers for every reachable GPU and instance, by address.
-Result<Json> ask_each(const Node& node, int limit_ms, const Question& question) {
+// The answers for those of `gpus` that are reachable, and for their instances, by address.
+Result<Json> ask_each(const Node& node, const std::vector<GpuRef>& gpus, int limit_ms,
+                      const Question& question, const Confinement& confine = {}) {
   const auto in_child = [&]() -> Result<std::string> {
+    if (confine) confine(node, gpus);
     const Library nvml = TRY(Library::load());
     Json answers = Json::object();
-    for (const Gpu& gpu : node.gpus) {
+    for (const GpuRef& ref : gpus) {
+      const Gpu& gpu = node[ref.gpu];
       Handle device = nullptr;
       if (gpu.runtime != Runtime::cuda || !gpu.reachable) continue;
       if (!nvml.call("nvmlDeviceGetHandleByPciBusId_v2", gpu.pci.c_str(), &device)) continue;
@@ -100,6 +104,19 @@ Json processes_on(const Library& nvml, Handle device, const char* function) {
   return pids;
 }
 
+Json mig_mode_of(const Library& nvml, Handle device) {
+  constexpr int kNotSupported = 3;
+  unsigned current = 0;
+  unsigned pending = 0;
+  const int status = nvml.status("nvmlDeviceGetMigMode", device, &current, &pending);
+  if (status != 0) return static_cast<int>(status == kNotSupported ? MigMode::unsupported : MigMode::unknown);
+  return static_cast<int>(current != 0 ? MigMode::on : MigMode::off);
+}
+
+MigMode mig_mode_in(const Json& answer) {
+  return static_cast<MigMode>(integer_in(answer).value_or(0));
+}
+
 Json usage_of(const Library& nvml, Handle device) {
   struct {
     unsigned long long total, free, used;
@@ -107,7 +124,7 @@ Json usage_of(const Library& nvml, Handle device) {
   struct {
     unsigned gpu, memory;
   } busy{};
-  Json usage = Json::object();
+  Json usage{{"mig", mig_mode_of(nvml, device)}};
   if (nvml.call("nvmlDeviceGetMemoryInfo", device, &memory)) {
     usage["used"] = memory.used;
     usage["total"] = memory.total;
@@ -138,10 +155,11 @@ bool lacks_uuids(const Node& node) {
 }
 
 Result<void> learn_uuids(Node& node, int limit_ms) {
-  const Json answers = TRY(ask_each(node, limit_ms, [](const Library& nvml, Handle device) {
-    return Json{{"uuid", nvml.string("nvmlDeviceGetUUID", device)},
-                {"model", nvml.string("nvmlDeviceGetName", device)}};
-  }));
+  const Json answers =
+      TRY(ask_each(node, node.whole_gpus(), limit_ms, [](const Library& nvml, Handle device) {
+        return Json{{"uuid", nvml.string("nvmlDeviceGetUUID", device)},
+                    {"model", nvml.string("nvmlDeviceGetName", device)}};
+      }));
   for (const auto& [address, answer] : answers.items()) {
     const auto ref = node.at_address(address);
     if (!ref) continue;
@@ -153,14 +171,23 @@ Result<void> learn_uuids(Node& node, int limit_ms) {
   return {};
 }
 
+Result<std::vector<MigMode>> ask_nvml_for_mig_modes(const Node& node, const std::vector<GpuRef>& gpus,
+                                                    int limit_ms, const Confinement& confine) {
+  const Json answers = TRY(ask_each(node, gpus, limit_ms, mig_mode_of, confine));
+  std::vector<MigMode> modes;
+  modes.reserve(gpus.size());
+  for (const GpuRef& ref : gpus) modes.push_back(mig_mode_in(member(answers, node.address_of(ref))));
+  return modes;
+}
+
 Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms) {
-  const Json answers = TRY(ask_each(node, limit_ms, usage_of));
+  const Json answers = TRY(ask_each(node, node.whole_gpus(), limit_ms, usage_of));
   std::vector<NvmlUsage> usages;
   for (const auto& [address, answer] : answers.items()) {
     if (const auto ref = node.at_address(address)) {
       usages.push_back({*ref, integer_in(member(answer, "used")), integer_in(member(answer, "total")),
                         integer_in(member(answer, "busy")), pids_in(member(answer, "compute")),
-                        pids_in(member(answer, "graphics"))});
+                        pids_in(member(answer, "graphics")), mig_mode_in(member(answer, "mig"))});
     }
   }
   return usages;

@@ -47,7 +47,7 @@ Json waiting_json(const Status& status, const Waiting& waiting) {
   return Json{{"user", waiting.user},
               {"uid", waiting.ticket.uid},
               {"pid", waiting.ticket.pid},
-              {"command", waiting.ticket.command},
+              {"command", string_or_null(waiting.command)},
               {"count", need.count},
               {"gpus", ids},
               {"seconds", std::max<int64_t>(status.now - waiting.ticket.since_ms / 1000, 0)},

@@ -43,6 +43,7 @@ struct Row {
 struct Waiting {
   Record ticket;
   std::string user;
+  std::string command;
   bool is_suspended = false;
 };
 

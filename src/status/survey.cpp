@@ -16,7 +16,7 @@ Result<std::vector<Holder>> from_leases(const Node& node, const Board& board) {
   for (const Record& lease : board.leases) {
     Holder holder{.uid = lease.uid,
                   .pid = lease.pid,
-                  .command = lease.command,
+                  .command = shown_command(lease),
                   .fence = lease.fence,
                   .since = lease.since_ms / 1000,
                   .token = lease.name.token};
@@ -54,13 +54,16 @@ Result<Status> take_survey(Node node, JobFinder& jobs) {
   BoardReader reader = TRY(BoardReader::open(""));
   const Board board = TRY(reader.read(here.addresses_of(here.smallest_parts(here.whole_gpus()))));
   for (const Record* ticket : board.queue)
-    status.queue.push_back({*ticket, user_name(ticket->uid), is_suspended(*ticket)});
+    status.queue.push_back({*ticket, user_name(ticket->uid), shown_command(*ticket), is_suspended(*ticket)});
 
   std::vector<Holder> holders = TRY(from_leases(here, board));
   for (Holder& job : jobs.find(here, self, status.notes)) holders.push_back(std::move(job));
   for (Holder& holder : holders) holder.user = holder.uid ? user_name(*holder.uid) : "";
 
   const Activity activity = read_activity(here);
+  mark_faults(status.node, activity.faults);
+  for (const GpuFault& fault : activity.faults)
+    status.notes.push_back(text("the GPU at {} cannot be used: {}", here[fault.gpu].address, fault.cause));
   std::vector<Occupier> occupiers;
   occupiers.reserve(activity.users.size());
   for (const GpuUser& user : activity.users) occupiers.push_back(identify(user));

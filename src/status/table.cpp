@@ -130,7 +130,7 @@ std::string queue_table(const Status& status, const Screen& screen) {
                      {shortened(waiting.user, 16)},
                      {wish_of(status.node, waiting.ticket.need)},
                      {duration_text(status.now - waiting.ticket.since_ms / 1000)},
-                     {waiting.ticket.command}});
+                     {waiting.command}});
   }
   return lay_out(lines, screen);
 }

@@ -213,11 +213,11 @@ asleep() {
   mount -t tmpfs tmpfs /sys/module
   install -D /dev/stdin /sys/module/nvidia_uvm/refcnt <<<1
   (($(loads_nvml -g 1) > 0))
-  assert_equal "$(loads_nvml -G 1)" 0
+  assert_equal "$(loads_nvml -G 1)" 0 # that answer had every GPU's MIG mode too
   echo 0 >/sys/module/nvidia_uvm/refcnt
   assert_equal "$(loads_nvml -g 1)" 0
 }
-@test "NVML is left alone where GPUs are named, or no CUDA process exists" { need strace && story asleep; }
+@test "once MIG modes are known, NVML is left alone where GPUs are named, or no CUDA process exists" { need strace && story asleep; }
 
 in_use_on_amd() {
   local kfd=/sys/class/kfd/kfd
@@ -286,11 +286,11 @@ with_tmux() {
   is_free -G 0
   as user1 tmux has-session
   # Around: the client returns at once, and the lease stays with the server.
-  as user2 gpufence run -G 1 tmux new-session -d 'gpufence-probe >opened; sleep 1000' >/dev/null
+  as user2 gpufence run -G 1 tmux -L own new-session -d 'gpufence-probe >opened; sleep 1000' >/dev/null
   await test -s "$LAB/home/user2/opened"
   assert_equal "$(<"$LAB/home/user2/opened")" "$(gpu_nodes 1)"
   is_busy -G 1
-  as user2 tmux kill-server
+  as user2 tmux -L own kill-server
   await is_free -G 1
 }
 with_tmux_and_service() { start_service && with_tmux; }
@@ -326,7 +326,7 @@ bad_records() {
 @test "a corrupt, truncated, deleted or foreign record costs no other lease and redirects no write" { story bad_records; }
 
 full_disk() {
-  mount -t tmpfs -o size=16k,mode=1777 tmpfs /dev/shm
+  mount -t tmpfs -o size=64k,mode=1777 tmpfs /dev/shm
   hold user1 a -G 0
   cat /dev/zero >/dev/shm/filler 2>/dev/null || true
   local gpu

@@ -36,7 +36,7 @@ lab() {
   try as user4 gpufence status
   assert_status 0
   fits
-  [[ $(row 0) =~ ^0\ user1\ lease\ [0-9]+[sm]\ namespace\ 40/80G\ 97%\ sh\ -c ]] || fail "$output"
+  [[ $(row 0) =~ ^0\ user1\ lease\ [0-9]+[sm]\ namespace\ 40/80G\ 97%\ sleep\ 1000$ ]] || fail "$output"
   [[ $(row 1) =~ ^1\ user1\ .*\ 0/80G\ idle\  ]] || fail "$output"
   [[ $(row 2) =~ ^2\ user2\ lease\ .*\ cgroup ]] || fail "$output"
   assert_equal "$(row 3)" "3 - free 0/80G 0%"

@@ -16,7 +16,6 @@
 namespace gpufence {
 namespace {
 
-constexpr int kNvmlPatienceMs = 10'000;
 constexpr const char* kKfdProcesses = "/sys/class/kfd/kfd/proc";
 
 // Display servers and monitors, by the 15 characters of a name that the kernel keeps.
@@ -57,14 +56,15 @@ GpuSet with_runtime(const Node& node, GpuSet gpus, Runtime runtime) {
 }
 
 // Each of these two takes the GPUs that it has answered for out of `unanswered`.
-void ask_nvml(const Node& node, GpuSet& unanswered, Activity& activity) {
+void ask_nvml(const Node& node, int limit_ms, GpuSet& unanswered, Activity& activity) {
   const GpuSet gpus = with_runtime(node, unanswered, Runtime::cuda);
   if (std::none_of(gpus.begin(), gpus.end(), [&](HostIndex index) { return node[index].reachable; })) return;
-  Result<std::vector<NvmlUsage>> usages = ask_nvml_for_usage(node, kNvmlPatienceMs);
+  Result<std::vector<NvmlUsage>> usages = ask_nvml_for_usage(node, limit_ms);
   if (!usages) {
     activity.nvml_failure = usages.take_error();
     return;
   }
+  activity.faults = find_empty_mig_gpus(node, *usages);
   for (const NvmlUsage& usage : *usages) {
     unanswered.erase(usage.gpu.gpu);
     activity.loads.push_back({usage.gpu, usage.memory_used, usage.memory_total, usage.busy_percent});
@@ -172,7 +172,7 @@ Activity read_activity(const Node& node) {
   GpuSet all;
   for (const GpuRef& ref : node.whole_gpus()) all.insert(ref.gpu);
   GpuSet unanswered = all;
-  ask_nvml(node, unanswered, activity);
+  ask_nvml(node, kNvmlPatienceMs, unanswered, activity);
   ask_kfd(node, unanswered, activity);
   const GpuSet amd = with_runtime(node, all, Runtime::rocm);
   look_at_descriptors(node, unanswered, amd, activity);
@@ -187,20 +187,20 @@ Activity read_activity(const Node& node) {
   return activity;
 }
 
-std::vector<GpuUser> find_computing(const Node& node, const std::vector<GpuRef>& gpus) {
+Activity find_computing(const Node& node, const std::vector<GpuRef>& gpus, int nvml_limit_ms) {
   GpuSet unanswered;
   for (const GpuRef& ref : gpus) unanswered.insert(ref.gpu);
   // Every CUDA process has /dev/nvidia-uvm open, and so holds a reference to its module.
   if (number_in_file("/sys/module/nvidia_uvm/refcnt") == 0U)
     std::erase_if(unanswered, [&](HostIndex index) { return node[index].runtime == Runtime::cuda; });
   Activity activity;
-  ask_nvml(node, unanswered, activity);
+  if (nvml_limit_ms > 0) ask_nvml(node, nvml_limit_ms, unanswered, activity);
   ask_kfd(node, unanswered, activity);
   look_at_descriptors(node, unanswered, {}, activity);
   std::erase_if(activity.users,
                 [&](const GpuUser& user) { return !user.computes || !contains(gpus, user.gpu); });
   forget_bystanders(activity.users);
-  return activity.users;
+  return activity;
 }
 
 }  // namespace gpufence

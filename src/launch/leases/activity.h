@@ -5,9 +5,11 @@
 #include <sys/types.h>
 
 #include "base/result.h"
-#include "node/node.h"
+#include "node/health.h"
 
 namespace gpufence {
+
+inline constexpr int kNvmlPatienceMs = 10'000;
 
 struct GpuUser {
   GpuRef gpu;  // an instance, where the GPU is cut up
@@ -27,13 +29,15 @@ struct Activity {
   std::vector<GpuUser> users;
   std::vector<GpuLoad> loads;
   std::vector<HostIndex> partly_seen;  // GPUs on which other users' processes would go unnoticed
+  std::vector<GpuFault> faults;
   std::optional<Error> nvml_failure;
 };
 
 // Asks the drivers where they tell, and otherwise looks at the descriptors of every process.
 Activity read_activity(const Node& node);
 
-// The processes that compute on some of `gpus`. Wakes no GPU where the driver shows that there are none.
-std::vector<GpuUser> find_computing(const Node& node, const std::vector<GpuRef>& gpus);
+// As read_activity, with only those users who compute on some of `gpus`. Wakes no GPU where the driver shows
+// that there are none. With a limit of 0, NVML is not asked.
+Activity find_computing(const Node& node, const std::vector<GpuRef>& gpus, int nvml_limit_ms);
 
 }  // namespace gpufence

@@ -18,7 +18,7 @@ std::string describe_addresses(const Node& node, const Addresses& addresses) {
   return join(names, ", ");
 }
 
-std::vector<std::string> describe_holders(const Node& node, const Board& board,
+std::vector<std::string> describe_holders(const Node& node, const Board& board, const std::vector<Hold>& jobs,
                                           const std::vector<GpuUser>& intruders) {
   constexpr size_t kMostLines = 16;
   constexpr size_t kCommandWidth = 40;
@@ -26,9 +26,14 @@ std::vector<std::string> describe_holders(const Node& node, const Board& board,
   std::set<std::string> nameless = board.held;
   for (const Record& lease : board.leases) {
     for (const std::string& address : lease.gpus) nameless.erase(address);
-    lines.push_back(text("{}: {} for {}, {}", describe_addresses(node, lease.gpus), user_name(lease.uid),
+    const std::string command = shortened(shown_command(lease), kCommandWidth);
+    lines.push_back(text("{}: {} for {}{}", describe_addresses(node, lease.gpus), user_name(lease.uid),
                          duration_text((epoch_ms() - lease.since_ms) / 1000),
-                         shortened(lease.command, kCommandWidth)));
+                         command.empty() ? "" : ", " + command));
+  }
+  for (const Hold& hold : jobs) {
+    lines.push_back(text("{}: {}, in {} job {}", describe_addresses(node, hold.gpus), user_name(hold.uid),
+                         hold.kind, hold.job));
   }
   if (!nameless.empty()) {
     lines.push_back(describe_addresses(node, {nameless.begin(), nameless.end()}) +

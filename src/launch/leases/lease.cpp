@@ -27,7 +27,6 @@ Result<std::optional<Lease>> Lease::take(const Addresses& gpus, const LeaseReque
   Fd record = TRY(write_record({.name = name,
                                 .pid = getpid(),
                                 .scope = request.scope,
-                                .command = request.command,
                                 .since_ms = epoch_ms(),
                                 .gpus = gpus,
                                 .keeper = keeper}));

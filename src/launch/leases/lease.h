@@ -11,8 +11,8 @@ inline constexpr int kGpusAreBusy = 75;
 
 struct LeaseRequest {
   Need need;
-  std::string scope;  // as in Record
-  std::string command;
+  std::string scope;                          // as in Record
+  size_t command_words = 0;                   // as in Record
   std::optional<int64_t> wait_ms;             // none: for as long as it takes
   std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
 };

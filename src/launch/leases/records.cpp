@@ -7,14 +7,17 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/quote.h"
 #include "base/text.h"
+#include "launch/leases/mark.h"
+#include "process/exit_watch.h"
+#include "process/process.h"
 
 namespace gpufence {
 namespace {
 
 constexpr int kSchema = 1;
 constexpr size_t kSizeLimit = size_t{64} << 10;
-constexpr size_t kLongestCommand = 512;
 constexpr int64_t kLargestNumber = int64_t{1} << 53;
 
 std::string file_name(const RecordName& name) {
@@ -36,11 +39,7 @@ std::string RecordName::path() const {
 }
 
 std::string encode_record(const Record& record) {
-  Json json{{"schema", kSchema},
-            {"pid", record.pid},
-            {"scope", record.scope},
-            {"command", record.command.substr(0, kLongestCommand)},
-            {"since_ms", record.since_ms}};
+  Json json{{"schema", kSchema}, {"pid", record.pid}, {"scope", record.scope}, {"since_ms", record.since_ms}};
   if (record.name.kind == RecordKind::lease) {
     json["gpus"] = record.gpus;
     json["keeper"] = record.keeper;
@@ -48,6 +47,7 @@ std::string encode_record(const Record& record) {
     json["count"] = record.need.count;
     json["pools"] = record.need.pools;
     json["by_name"] = record.need.by_name;
+    json["command_words"] = record.command_words;
     json["round"] = record.turn.round;
     json["repeat"] = record.turn.is_repeat;
     json["arrival"] = record.turn.arrival;
@@ -62,11 +62,11 @@ Result<Record> decode_record(const RecordName& name, std::string_view content) {
   Record record{.name = name,
                 .pid = static_cast<pid_t>(bounded_number(member(json, "pid"), INT_MAX)),
                 .scope = string_in(member(json, "scope")).value_or(""),
-                .command = string_in(member(json, "command")).value_or(""),
                 .since_ms = bounded_number(member(json, "since_ms")),
                 .gpus = addresses_in(member(json, "gpus")),
                 .keeper = static_cast<pid_t>(bounded_number(member(json, "keeper"), INT_MAX)),
                 .fence = std::string(trim(rest.substr(0, rest.find('\n')))),
+                .command_words = static_cast<size_t>(bounded_number(member(json, "command_words"))),
                 .need = {static_cast<size_t>(bounded_number(member(json, "count"))),
                          {},
                          boolean_in(member(json, "by_name")) == true},
@@ -76,6 +76,20 @@ Result<Record> decode_record(const RecordName& name, std::string_view content) {
   if (name.kind == RecordKind::lease ? record.gpus.empty() : record.need.count == 0)
     return fail("it names no GPU");
   return record;
+}
+
+std::string shown_command(const Record& record) {
+  pid_t pid = record.pid;
+  if (record.name.kind == RecordKind::lease && has_ended(pid)) {
+    const std::map<uint64_t, pid_t> marked = find_marked({record.name.token}).value_or({});
+    if (marked.empty()) return "";
+    pid = marked.begin()->second;
+  }
+  std::vector<std::string> command = command_of(pid);
+  if (command.front().empty()) return "";
+  if (record.command_words > 0 && record.command_words < command.size())
+    command.erase(command.begin(), command.end() - static_cast<long>(record.command_words));
+  return shell_line(command);
 }
 
 Result<std::vector<RecordName>> list_records() {

@@ -1,7 +1,7 @@
 // The files that say whose a lease or a place in the queue is: /dev/shm/gpufence-TOKEN.lease and .ticket.
 //
 // Any user can write such a file, so it is only ever a label. It counts while its token's lock is held, its
-// user is whoever owns the file, and it never grants a GPU.
+// user is whoever owns the file, and it never grants a GPU. Any user can read it too, so it holds no command.
 #pragma once
 
 #include <compare>
@@ -27,9 +27,8 @@ struct RecordName {
 struct Record {
   RecordName name{};
   uid_t uid = 0;
-  pid_t pid = 0;      // the launch, which becomes the command
-  std::string scope;  // what is being divided: empty for the machine, or a job or an outer lease
-  std::string command;
+  pid_t pid = 0;         // the launch, which becomes the command
+  std::string scope;     // what is being divided: empty for the machine, or a job or an outer lease
   int64_t since_ms = 0;  // since the epoch
 
   // A lease's.
@@ -38,6 +37,7 @@ struct Record {
   std::string fence;
 
   // A ticket's.
+  size_t command_words = 0;  // how many of the launch's last arguments are the command
   Need need;
   Turn turn;
 };
@@ -45,6 +45,9 @@ struct Record {
 // One line of JSON. A lease's fence follows on a second line once it has been set.
 std::string encode_record(const Record& record);
 Result<Record> decode_record(const RecordName& name, std::string_view content);
+
+// The command as ps shows it to the caller at this moment. Empty where it has ended or /proc hides it.
+std::string shown_command(const Record& record);
 
 Result<std::vector<RecordName>> list_records();
 // Takes only a plain file, and follows no link.

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "fence/question.h"
 #include "holds/ledger.h"
 #include "launch/leases/holders_text.h"
 #include "node/discover.h"
@@ -21,11 +22,14 @@ constexpr size_t kFront = 16;  // the part of the queue that is examined closely
 constexpr int64_t kMsPerPlace = 10;
 constexpr int64_t kLongestDeferenceMs = 2000;
 constexpr int64_t kLongestSleepMs = 600'000;
+constexpr int kLeastNvmlPatienceMs = 1000;
+constexpr int64_t kHungLastsMs = 60'000;
 
 // What one look at the board came to.
 struct Outlook {
   Board board;
   std::vector<GpuUser> intruders;
+  std::vector<Hold> jobs;  // of a scheduler
   size_t ahead = 0;
   Share share;
   std::vector<pid_t> blockers;  // whose end may change this
@@ -48,6 +52,7 @@ class Waiter {
     for (const std::string& address : all_) {
       if (!outlook.board.held.contains(address) && !gone_.contains(address)) supply.free.insert(address);
     }
+    if (request_.scope.empty()) TRY(leave_jobs_their_gpus(supply, outlook));
     if (!ticket_) turn_ = first_turn(outlook.board, !supply.free.empty());
     const std::vector<const Record*> ahead = those_ahead(outlook);
     const auto by_count = [](const Record* ticket) { return !ticket->need.by_name; };
@@ -62,12 +67,20 @@ class Waiter {
     return outlook;
   }
 
+  Result<std::optional<Addresses>> foresee() {
+    while (true) {
+      Share share = TRY(look()).share;
+      if (!share.is_enough) return std::optional<Addresses>();
+      if (!TRY(some_are_unusable(share.gpus))) return std::optional(std::move(share.gpus));
+    }
+  }
+
   Result<Lease> wait() {
     const int64_t deadline = request_.wait_ms ? start_ + *request_.wait_ms : INT64_MAX;
     while (true) {
       const Outlook outlook = TRY(look());
       if (outlook.share.is_enough) {
-        if (ticket_ && TRY(some_have_gone(outlook.share.gpus))) continue;
+        if (TRY(some_are_unusable(outlook.share.gpus))) continue;
         std::optional<Lease> lease = TRY(Lease::take(outlook.share.gpus, request_, reader_));
         if (lease) return std::move(*lease);
         if (++races_lost_ < kFront) continue;
@@ -116,21 +129,48 @@ class Waiter {
     }
   }
 
-  void learn_what_is_in_use(Supply& supply, Outlook& outlook) const {
+  // Root alone may name a GPU that a scheduler has given to a job.
+  Result<void> leave_jobs_their_gpus(Supply& supply, Outlook& outlook) const {
+    if (geteuid() == 0 && request_.need.by_name) return {};
+    outlook.jobs = TRY(Ledger().list()).holds;
+    std::erase_if(outlook.jobs, [](const Hold& hold) {
+      return hold.gpus.empty() || hold.kind == "run" || (!hold.from_scheduler && geteuid() != 0);
+    });
+    for (const Hold& hold : outlook.jobs) {
+      for (const std::string& address : hold.gpus) {
+        const std::optional<GpuRef> held = node_.at_address(address);
+        if (!held) continue;
+        for (const std::string& part : node_.addresses_of(node_.smallest_parts({*held}))) {
+          supply.free.erase(part);
+          supply.in_use.insert(part);
+        }
+      }
+      outlook.may_change_unannounced = true;
+    }
+    return {};
+  }
+
+  void learn_what_is_in_use(Supply& supply, Outlook& outlook) {
     std::vector<GpuRef> free;
     for (size_t i = 0; i < parts_.size(); ++i) {
       if (supply.free.contains(all_[i])) free.push_back(parts_[i]);
     }
-    outlook.intruders = find_computing(node_, free);
+    Activity activity = find_computing(node_, free, nvml_limit_ms());
+    if (activity.nvml_failure && activity.nvml_failure->code == ETIMEDOUT)
+      nvml_is_hung_until_ = monotonic_ms() + kHungLastsMs;
+    outlook.intruders = std::move(activity.users);
     for (const GpuUser& user : outlook.intruders) {
       supply.in_use.insert(node_.address_of(user.gpu));
       outlook.blockers.push_back(user.pid);
+      outlook.may_change_unannounced = true;
     }
-    // Only root leases beside a scheduler's jobs.
-    for (const Hold& hold : geteuid() == 0 ? Ledger().list().value_or({}).holds : std::vector<Hold>()) {
-      if (hold.kind != "run") supply.in_use.insert(hold.gpus.begin(), hold.gpus.end());
-    }
-    outlook.may_change_unannounced = !supply.in_use.empty();
+  }
+
+  // Whoever will not wait long for a GPU will not wait long for NVML either.
+  int nvml_limit_ms() const {
+    if (monotonic_ms() < nvml_is_hung_until_) return 0;
+    return static_cast<int>(
+        std::clamp<int64_t>(request_.wait_ms.value_or(INT64_MAX), kLeastNvmlPatienceMs, kNvmlPatienceMs));
   }
 
   void serve_in_turn(const std::vector<const Record*>& ahead, Supply& supply, Outlook& outlook) {
@@ -159,15 +199,37 @@ class Waiter {
     if (!unexplained.empty() || outlook.share.is_enough) outlook.may_change_unannounced = true;
   }
 
-  // A GPU that has fallen off the bus looks free, and would otherwise fail every waiter in turn.
-  Result<bool> some_have_gone(const Addresses& share) {
-    const Node now = TRY(read_inventory());
-    const auto is_gone = [&](const std::string& address) { return !now.at_address(address); };
-    const auto lost = std::find_if(share.begin(), share.end(), is_gone);
-    if (lost == share.end()) return false;
+  // A GPU that cannot work looks free, and would otherwise fail every waiter in turn. Only the share is
+  // examined, because the question may wake a GPU.
+  Result<bool> some_are_unusable(const Addresses& share) {
+    const std::optional<Node> newer =
+        ticket_ ? std::optional(TRY(discover_node(Recall::own_too))) : std::nullopt;
+    const Node& node = newer ? *newer : node_;
+    std::optional<Error> cause;
+    std::vector<GpuRef> present;
+    for (const std::string& address : share) {
+      if (const std::optional<GpuRef> ref = node.at_address(address)) {
+        present.push_back(*ref);
+      } else {
+        gone_.insert(address);
+        cause = fail("the GPU at {} no longer exists", address);
+      }
+    }
+    std::vector<GpuFault> faults = find_lost_gpus(node, present);
+    if (faults.empty())
+      faults =
+          find_empty_mig_gpus(node, present, std::min(nvml_limit_ms(), kMigModeLimitMs), close_other_gpus);
+    for (const GpuFault& fault : faults) {
+      for (std::string& part : node.addresses_of(node.smallest_parts({{fault.gpu}})))
+        gone_.insert(std::move(part));
+      cause = fail("GPU {} cannot be used: {}", node.describe(GpuRef{fault.gpu}), fault.cause);
+    }
+    if (!cause) return false;
     Supply left;
-    for (const std::string& address : all_) (is_gone(address) ? gone_ : left.free).insert(address);
-    if (!take_share(request_.need, left).is_enough) return fail("the GPU at {} no longer exists", *lost);
+    for (const std::string& address : all_) {
+      if (!gone_.contains(address)) left.free.insert(address);
+    }
+    if (!take_share(request_.need, left).is_enough) return *cause;
     return true;
   }
 
@@ -190,8 +252,8 @@ class Waiter {
       ticket_ = Record{.name = name,
                        .pid = getpid(),
                        .scope = request_.scope,
-                       .command = request_.command,
                        .since_ms = epoch_ms(),
+                       .command_words = request_.command_words,
                        .need = request_.need,
                        .turn = turn_};
     }
@@ -225,7 +287,7 @@ class Waiter {
     const size_t place = outlook.ahead + 1;
     if (told_place_ == place) return;
     Error news = fail("waiting for {}, at place {} in the queue", wanted(), place);
-    if (!told_place_) news.hints = describe_holders(node_, outlook.board, outlook.intruders);
+    if (!told_place_) news.hints = describe_holders(node_, outlook.board, outlook.jobs, outlook.intruders);
     if (request_.on_wait) request_.on_wait(news);
     told_place_ = place;
   }
@@ -234,7 +296,7 @@ class Waiter {
     Error error = *request_.wait_ms == 0 ? fail("cannot have {} now", wanted())
                                          : fail("gave up waiting for {} after {}", wanted(),
                                                 duration_text((*request_.wait_ms + 999) / 1000));
-    error.hints = describe_holders(node_, outlook.board, outlook.intruders);
+    error.hints = describe_holders(node_, outlook.board, outlook.jobs, outlook.intruders);
     if (outlook.ahead > 0)
       error.hints.push_back(counted(outlook.ahead, "request") + " came first in the queue");
     return std::move(error).hint("give --wait more time, or leave it out").with_exit_status(kGpusAreBusy);
@@ -254,6 +316,7 @@ class Waiter {
   std::map<uint64_t, int64_t> due_since_;
   std::optional<size_t> told_place_;
   int64_t pause_ms_ = 0;
+  int64_t nvml_is_hung_until_ = 0;
   size_t races_lost_ = 0;
   size_t last_looks_ = 0;
 };
@@ -265,8 +328,7 @@ Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request) {
 }
 
 Result<std::optional<Addresses>> foresee_lease(const Node& node, const LeaseRequest& request) {
-  Share share = TRY(Waiter(node, request, TRY(BoardReader::open(request.scope))).look()).share;
-  return share.is_enough ? std::optional(std::move(share.gpus)) : std::nullopt;
+  return Waiter(node, request, TRY(BoardReader::open(request.scope))).foresee();
 }
 
 }  // namespace gpufence

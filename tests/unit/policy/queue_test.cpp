@@ -101,14 +101,17 @@ TEST(LeaseRecords, ReadsTheFirstFormat) {
       {RecordKind::lease, 1}, R"({"schema":1,"pid":41,"scope":"slurm 7","command":"python train.py",)"
                               R"("since_ms":5000,"gpus":["0000:07:00.0/1/0"],"keeper":43})"
                               "\ncgroup2\n"));
-  EXPECT_EQ(std::tuple(lease.pid, lease.scope, lease.command, lease.since_ms, lease.keeper, lease.fence),
-            std::tuple(41, "slurm 7", "python train.py", 5000, 43, "cgroup2"));
+  EXPECT_EQ(std::tuple(lease.pid, lease.scope, lease.since_ms, lease.keeper, lease.fence),
+            std::tuple(41, "slurm 7", 5000, 43, "cgroup2"));
   EXPECT_THAT(lease.gpus, ElementsAre("0000:07:00.0/1/0"));
 
   const std::string stored = R"({"schema":1,"pid":41,"scope":"","command":"true","since_ms":5000,"count":2,)"
                              R"("pools":[["a","b"]],"by_name":true,"round":3,"repeat":true,"arrival":9})"
                              "\n";
-  EXPECT_EQ(encode_record(must(decode_record({RecordKind::ticket, 1}, stored))), stored);
+  EXPECT_EQ(encode_record(must(decode_record({RecordKind::ticket, 1}, stored))),
+            R"({"schema":1,"pid":41,"scope":"","since_ms":5000,"count":2,"pools":[["a","b"]],"by_name":true,)"
+            R"("command_words":0,"round":3,"repeat":true,"arrival":9})"
+            "\n");
 }
 
 TEST(LeaseLocks, StayWhereTheFirstReleasePutThem) {
