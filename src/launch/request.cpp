@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fence/question.h"
 #include "launch/choice.h"
+#include "launch/inherited_mask.h"
 #include "launch/leases/waiter.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
@@ -17,6 +18,7 @@ struct Claim {
   Grant grant;                  // with a count, the GPUs to choose among
   std::optional<size_t> count;  // as in Request
   bool is_limited = false;      // by a job or an enclosing run
+  bool is_assigned = false;     // by an inherited mask
 };
 
 bool names_an_instance(const Grant& grant) {
@@ -49,13 +51,19 @@ Result<Claim> resolve_claim(const Node& node, const Process& self, const Request
     if (claim.grant.gpus.empty()) return claim;
   } else if (limit) {
     claim.grant = *limit;
+    if (limit->job) return claim;
+    claim.grant.gpus = narrowed_by_mask(node, self.environment, limit->gpus);
+  } else if (std::optional<Grant> assigned = TRY(grant_from_mask(node, self.environment))) {
+    claim.grant = std::move(*assigned);
+    claim.is_assigned = true;
+    if (claim.grant.gpus.empty()) return claim;
   } else {
     claim.grant = {.gpus = node.whole_gpus(), .source = "the free GPUs"};
     claim.count = request.count.value_or(1);
   }
   if (limit) return claim;
   TRY(require_no_scheduler(self));
-  if (request.intent == Intent::look && !request.gpu_ids) {
+  if (request.intent == Intent::look && !request.gpu_ids && !claim.is_assigned) {
     return fail("this process is in no job, and no GPU was named")
         .hint("name some with --gpu-ids, or get a shell with a free one: gpufence run $SHELL");
   }
@@ -73,7 +81,9 @@ Result<Need> need_of(const Node& node, const Claim& claim) {
   const size_t count = *claim.count == kAllGpus ? std::max<size_t>(usable.size(), 1) : *claim.count;
   if (count <= usable.size()) return need_for_any(node, usable, count);
   if (usable.empty()) TRY(require_usable(node, claim.grant));
-  const std::string owner = claim.is_limited ? owner_of(claim.grant) : "this machine";
+  const std::string owner = claim.is_limited    ? owner_of(claim.grant)
+                            : claim.is_assigned ? claim.grant.source
+                                                : "this machine";
   if (usable.empty()) return fail("{} has no GPU", owner).hint("--gpu-ids none runs the command without one");
   Error error = fail("{} can never be had: {} has {}", counted(count, "GPU"), owner, usable.size())
                     .hint("those are: " + node.describe(usable));
