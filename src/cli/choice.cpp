@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
+#include "launch/multiplexers.h"
 
 namespace gpufence::cli {
 namespace {
@@ -57,6 +58,7 @@ Result<Launch> prepare_launch(const Arguments& arguments) {
     request.count = TRY(parse_count(*count));
   }
   if (const auto limit = arguments.value(kWait.name)) request.wait_ms = TRY(parse_duration(*limit));
+  TRY(require_no_shared_server(arguments.operands));
   return prepare_and_warn(request);
 }
 

@@ -6,6 +6,7 @@
 #include "launch/choice.h"
 #include "launch/inherited_mask.h"
 #include "launch/leases/waiter.h"
+#include "launch/multiplexers.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
 #include "node/health.h"
@@ -52,6 +53,7 @@ Result<Claim> resolve_claim(const Node& node, const Process& self, const Request
   } else if (limit) {
     claim.grant = *limit;
     if (limit->job) return claim;
+    if (request.intent != Intent::look) TRY(require_no_borrowed_window(self.environment));
     claim.grant.gpus = narrowed_by_mask(node, self.environment, limit->gpus);
   } else if (std::optional<Grant> assigned = TRY(grant_from_mask(node, self.environment))) {
     claim.grant = std::move(*assigned);

@@ -90,7 +90,7 @@ job_control() {
 
 tmux_inside() {
   assert_equal "$(stat -c %a /dev/pts/ptmx)" 0
-  fenced -G 3 timeout 60 tmux new-session -d '{ tty; gpufence-probe; } >seen; tmux wait-for -S done; cat' \; wait-for 'done'
+  fenced -G 3 timeout 60 tmux -L own new-session -d '{ tty; gpufence-probe; } >seen; tmux wait-for -S done; cat' \; wait-for 'done'
   [[ $(head -n 1 "$LAB/home/user1/seen") == /dev/pts/* ]]
   assert_equal "$(tail -n 1 "$LAB/home/user1/seen")" "$(gpu_nodes 3)"
 }

@@ -50,7 +50,8 @@ control_nodes() {
 earlier_tmux() {
   unfenced tmux -L "$FENCE" new-session -d sleep 1000
   assert_equal "$(fenced gpufence-probe)" "$(gpu_nodes 3)"
-  fenced tmux -L "$FENCE" new-window "gpufence-probe >$TMPDIR/$FENCE.seen"
+  # gpufence refuses tmux as the command, but cannot see what a script does.
+  fenced sh -c "tmux -L $FENCE new-window 'gpufence-probe >$TMPDIR/$FENCE.seen'"
   await test -s "$FENCE.seen"
   assert_equal "$(<"$FENCE.seen")" "$(all_gpu_nodes)"
 }
