@@ -94,7 +94,7 @@ little_locked_memory() {
   local load show=(sh -c 'echo $GPUFENCE_FENCE $(ulimit -l) $(gpufence-probe)')
   ulimit -S -l 0
   enter_job 3 4 5
-  strace -o trace -e trace=bpf gpufence run -G 4 true
+  strace -o trace -e trace=bpf -e signal=none gpufence run -G 4 true
   load=$(grep -n -m 1 BPF_PROG_LOAD trace | cut -d : -f 1)
   try strace -o trace -e "inject=bpf:error=EPERM:when=$load" gpufence run -G 3 "${show[@]}"
   assert_output "cgroup2 0 $(gpu_nodes 3)"

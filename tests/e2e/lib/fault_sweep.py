@@ -29,7 +29,8 @@ NODES = {gpu["id"]: {path.removeprefix("/dev/") for path in gpu["nodes"]} for gp
 IDS = list(NODES)
 # With a lease, GPUs 0 and 1 are someone else's. Left over from elsewhere: two masks, and a descriptor of GPU 0.
 JOB = {} if MODE == "lease" else {"_CONDOR_AssignedGPUs": f"{IDS[2]},{IDS[5]}"}
-ENVIRONMENT = {**os.environ, **JOB, "CUDA_VISIBLE_DEVICES": "7", "HIP_VISIBLE_DEVICES": "7"}
+MASK = "7" if JOB else "0,1,2,3,4,5,6,7"  # outside a job it is an assignment
+ENVIRONMENT = {**os.environ, **JOB, "CUDA_VISIBLE_DEVICES": MASK, "HIP_VISIBLE_DEVICES": "7"}
 STRAY = os.open(GPUS[0]["nodes"][0], os.O_PATH)
 REPORT = f"""[ -e /proc/self/fd/{STRAY} ] && stray=yes
 echo "$GPUFENCE_FENCE|$GPUFENCE_GPUS|$CUDA_VISIBLE_DEVICES|$NVIDIA_VISIBLE_DEVICES|$HIP_VISIBLE_DEVICES|$stray"
