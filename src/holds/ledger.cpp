@@ -40,6 +40,8 @@ Result<Hold> parse_hold(std::string_view content) {
     hold.gpus.push_back(*string_in(gpu));
   }
   hold.uuids = strings_in(member(record, "uuids")).value_or(hold.uuids);
+  for (const Json& position : member(record, "positions"))
+    hold.positions.push_back(static_cast<unsigned>(integer_in(position).value_or(-1)));
   hold.from_scheduler = string("said_by") == "scheduler";
   hold.since = integer_in(member(record, "since")).value_or(0);
   return hold;
@@ -98,7 +100,7 @@ Result<void> Ledger::write(const Hold& hold) const {
                     {"job", hold.job},     {"gpus", hold.gpus},
                     {"uuids", hold.uuids}, {"cgroup", hold.cgroup},
                     {"fence", hold.fence}, {"said_by", hold.from_scheduler ? "scheduler" : "user"},
-                    {"since", hold.since}};
+                    {"since", hold.since}, {"positions", hold.positions}};
   if (auto written = replace_file(directory.get(), name, one_line(record) + "\n", 0644); !written) {
     return written.take_error().context(folder_);
   }

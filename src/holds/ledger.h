@@ -26,6 +26,8 @@ struct Hold {
   int64_t since = 0;              // seconds since the epoch
   // Empty, or one for each of `gpus`: what NVML said, so that no reader has to ask it again.
   std::vector<std::string> uuids;
+  // Empty, or one for each of `gpus`: the scheduler's own number for it.
+  std::vector<unsigned> positions;
 };
 
 class Ledger {
