@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "holds/ledger.h"
 #include "schedulers/slurm/controller.h"
-#include "schedulers/slurm/gpu_list.h"
+#include "schedulers/slurm/holds.h"
 
 namespace gpufence::status {
 namespace {
@@ -111,7 +111,7 @@ std::optional<Job> job_of(const Process& process) {
 }
 
 Result<std::vector<Holder>> JobFinder::ask_slurm(const Node& node, const Process& self) {
-  const SlurmGpuList list = TRY(SlurmGpuList::read(node, self.environment));
+  const SlurmGpuList list = TRY(gpu_list_for(node, self.environment, {}));
   const SlurmController controller(self.environment);
   const std::string output =
       TRY(controller.ask({"squeue", "--noheader", "--all", "--states=RUNNING", "--sort=i", "--format=%A %U",

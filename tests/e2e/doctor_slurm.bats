@@ -20,7 +20,7 @@ with_fix() {
 }
 
 plain_slurm() {
-  # Slurm's GPU 0 is /dev/nvidia0, which CUDA counts as 2.
+  # With a GPU left out of gres.conf, Slurm's GPU 0 is /dev/nvidia0, which CUDA counts as 2.
   assert_finds "mask-wrong-gpu not-enforced mask-foreign-vendor" as user1 srun --gres=gpu:1 gpufence doctor
   assert_has "export CUDA_VISIBLE_DEVICES=2 "
   with_fix not-enforced as user1 srun --gres=gpu:1
@@ -47,7 +47,7 @@ plain_slurm() {
   assert_has "is not on this node [granted-gpu-blocked]"
 }
 @test "without ConstrainDevices: the wrong GPU, no fence, and a login outside its job" {
-  start_node --cgroup "$(slurm_cgroup)" && start_slurm && run_story plain_slurm
+  start_node --cgroup "$(slurm_cgroup)" && start_slurm --node-gres gpu:7 && run_story plain_slurm
 }
 
 constrained_slurm() {
@@ -72,7 +72,7 @@ constrained_slurm() {
 }
 
 administrators_fix() {
-  assert_finds "mask-wrong-gpu not-enforced mask-foreign-vendor" as user1 srun --gres=gpu:1 gpufence doctor
+  assert_finds "not-enforced mask-foreign-vendor" as user1 srun --gres=gpu:1 gpufence doctor
   PATH=$PREFIX/bin:$PATH sh -c "$(printed_fix not-enforced administrator)" >/etc/slurm/plugstack.conf
   restart_slurmd
   assert_quiet as user1 srun --gres=gpu:1 gpufence doctor

@@ -35,7 +35,7 @@ researcher() {
   ln -s "$IMAGES/plain.sif" "$LAB/home/user1/image.sif"
   follow researcher user1
   assert_has "Slurm job 1"
-  assert_has "opens $(gpu_nodes 2 3) as 0,1"
+  assert_has "opens $(gpu_nodes 0 1) as 0,1"
   assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 9
 }
 @test "the researcher's guide" {

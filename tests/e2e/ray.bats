@@ -30,7 +30,7 @@ assert_nothing_left() {
   has_no_folder "$1"
 }
 
-# Slurm's list is in the order of the minors, so another job holds nvidia0 and ours gets nvidia1 and nvidia2.
+# gres.conf lists only four GPUs, so its files hold: another job has nvidia0, and ours gets nvidia1 and nvidia2.
 actors_in_an_image() {
   small_cluster
   hold_job user2 --gres=gpu:1 >/dev/null
@@ -61,7 +61,7 @@ status 0"
 only_one_job() { [ "$(squeue -h | wc -l)" = 1 ]; }
 @test "two actors in an image with a 0-byte libcuda get the host's library and a GPU of the job each" {
   start_apptainer
-  start_slurm
+  start_slurm --node-gres gpu:4 --gres 'Name=gpu File=/dev/nvidia[0-3]'
   run_story actors_in_an_image
 }
 

@@ -21,13 +21,13 @@ modes() {
   set_config 'mode = "report"'
   JOB=$(allocate user1 --gres=gpu:1)
   assert_equal "$(reports)" "$(unfenced)"
-  await logged "report: Slurm step $JOB.0 keeps 2 (GPU-35a012ac); would close /dev/nvidia2 "
+  await logged "report: Slurm step $JOB.0 keeps 0 (GPU-24a2cfec); would close /dev/nvidia3 "
   set_config 'mode = "enforce"'
-  assert_equal "$(reports)" "$(fenced_to 2)"
+  assert_equal "$(reports)" "$(fenced_to 0)"
   set_config 'mode = "off"'
   assert_equal "$(reports)" "$(unfenced)"
   set_config 'mode = off!'
-  assert_equal "$(reports)" "$(fenced_to 2)"
+  assert_equal "$(reports)" "$(fenced_to 0)"
   await logged /etc/gpufence/config.toml
   set_config '[containers]' 'driver_libraries = true'
   assert_equal "$(step printenv APPTAINER_NV)" 1
@@ -78,7 +78,7 @@ life_of_a_job() {
   restart_slurmd
   scancel --batch --signal USR1 "$JOB"
   await has_looked 2
-  assert_equal "$(reports --overlap)" "$(fenced_to 2)"
+  assert_equal "$(reports --overlap)" "$(fenced_to 0)"
   assert_healthy step --overlap gpufence doctor
   [[ $(sstat --noheader --parsable2 --format MaxRSS --jobs "$JOB.batch") == [1-9]* ]]
 
@@ -90,7 +90,7 @@ life_of_a_job() {
   scontrol update job "$JOB" StartTime=now
   scontrol release "$JOB"
   await has_looked 3
-  assert_equal "$(<"$home/looks")" "$(fenced_to 2 && fenced_to 2 && fenced_to 3)"
+  assert_equal "$(<"$home/looks")" "$(fenced_to 0 && fenced_to 0 && fenced_to 1)"
   cancel_jobs
   await no_cgroups_left
   no_records
@@ -117,7 +117,7 @@ quiet_start() {
   [[ $without == *REQUEST_JOB_STEP_CREATE* ]]
   set_config
   sdiag --reset >/dev/null
-  assert_equal "$(reports)" "$(fenced_to 2)"
+  assert_equal "$(reports)" "$(fenced_to 0)"
   assert_equal "$(requests)" "$without"
 
   assert_equal "$(step ls /proc/self/fd | xargs)" "0 1 2 3"
@@ -175,8 +175,8 @@ upgrade() {
 
   "$builder" >/dev/null
   restart_slurmd
-  assert_equal "$(reports)" "$(fenced_to 2)"
-  assert_equal "$(in_terminal user1 "srun --jobid $JOB --gres=gpu:0 --pty gpufence-probe")" "$(gpu_nodes 2)"
+  assert_equal "$(reports)" "$(fenced_to 0)"
+  assert_equal "$(in_terminal user1 "srun --jobid $JOB --gres=gpu:0 --pty gpufence-probe")" "$(gpu_nodes 0)"
   assert_healthy "$PREFIX/bin/gpufence" doctor --node
 
   rm -r "$PREFIX"

@@ -12,7 +12,8 @@ teardown() {
   stop_node
 }
 
-# Slurm's positions 0, 1, 2, 3 are GPUs 2, 3, 0, 1. `step` runs in user1's job $JOB.
+# Slurm's positions 0, 1, 2, 3 are GPUs 0, 1, 2, 3, but 2, 3, 0, 1 under ConstrainDevices.
+# `step` runs in user1's job $JOB.
 step() { as user1 srun --quiet --jobid "$JOB" "$@"; }
 reports() { step "$@" sh -c "$REPORT"; }
 each_task() { step "$@" sh -c "echo \$SLURM_PROCID \$($REPORT)" | sort; }
@@ -23,23 +24,23 @@ with_false_variables() {
 
 steps_and_tasks() {
   JOB=$(allocate user1 -n 4 --gres=gpu:2)
-  assert_equal "$(reports -n 1 --exact --gres=gpu:1)" "$(fenced_to 2)"
+  assert_equal "$(reports -n 1 --exact --gres=gpu:1)" "$(fenced_to 0)"
   assert_equal "$(reports -n 1 --gres=none)" "$(fenced_to)"
   local both
-  both=$(gpu_nodes 2 3)
-  assert_equal "$(each_task -n 2 --gpu-bind=map_gpu:1,0)" "0 $both [1] $(gpu_uuid 3)"$'\n'"1 $both [0] $(gpu_uuid 2)"
-  assert_equal "$(each_task -n 2 --gpu-bind=none)" "0 $(fenced_to 2 3)"$'\n'"1 $(fenced_to 2 3)"
-  assert_equal "$(reports -n 20 --overcommit | uniq -c | xargs)" "20 $(fenced_to 2 3)"
-  assert_equal "$(step -n 1 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 3)"
+  both=$(gpu_nodes 0 1)
+  assert_equal "$(each_task -n 2 --gpu-bind=map_gpu:1,0)" "0 $both [1] $(gpu_uuid 1)"$'\n'"1 $both [0] $(gpu_uuid 0)"
+  assert_equal "$(each_task -n 2 --gpu-bind=none)" "0 $(fenced_to 0 1)"$'\n'"1 $(fenced_to 0 1)"
+  assert_equal "$(reports -n 20 --overcommit | uniq -c | xargs)" "20 $(fenced_to 0 1)"
+  assert_equal "$(step -n 1 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 1)"
   assert_healthy step -n 1 gpufence doctor
   printf '#!/bin/sh\n%s >%s/epilog.saw\n' "$BUILD/bin/gpufence-probe" "$PWD" >epilog && chmod +x epilog
   step -n 1 --exact --gres=gpu:1 --task-epilog "$PWD/epilog" true
-  assert_equal "$(<epilog.saw)" "$(gpu_nodes 2)"
+  assert_equal "$(<epilog.saw)" "$(gpu_nodes 0)"
   cancel_jobs
   await no_cgroups_left
 
   JOB=$(allocate user1 -n 2 --gpus-per-task=1)
-  assert_equal "$(each_task -n 2 --gpus-per-task=1)" "0 $both [0] $(gpu_uuid 2)"$'\n'"1 $both [1] $(gpu_uuid 3)"
+  assert_equal "$(each_task -n 2 --gpus-per-task=1)" "0 $both [0] $(gpu_uuid 0)"$'\n'"1 $both [1] $(gpu_uuid 1)"
   assert_healthy step -n 2 --gpus-per-task=1 gpufence doctor
 }
 @test "a step gets its own GPUs; a bound task gets its own mask, and can open its peers' GPUs" {
@@ -82,9 +83,9 @@ $REPORT
 srun -n 1 --overlap --gres=none sh -c '$REPORT'
 gpufence doctor >/dev/null && gpufence job --json | jq -r '.gpus[]'
 END
-  assert_equal "$(shell_in_job "-n 1 sh $PWD/shell")" "$(fenced_to 2 && fenced_to && gpu_uuid 2)"
+  assert_equal "$(shell_in_job "-n 1 sh $PWD/shell")" "$(fenced_to 0 && fenced_to && gpu_uuid 0)"
   # Without --overlap a step starts only if the shell has not used up the GPU.
-  assert_equal "$(shell_in_job "-n 1 --exact srun -n 1 --exact --immediate=30 --gres=gpu:1 gpufence-probe")" "$(gpu_nodes 2)"
+  assert_equal "$(shell_in_job "-n 1 --exact srun -n 1 --exact --immediate=30 --gres=gpu:1 gpufence-probe")" "$(gpu_nodes 0)"
   set_config '[slurm]' 'allocation_shell = false'
   assert_equal "$(shell_in_job "-n 1 gpufence-probe")" "$(gpu_nodes)"
 }
@@ -97,24 +98,24 @@ END
 
 false_variables() {
   JOB=$(allocate user1 --gres=gpu:1)
-  assert_equal "$(with_false_variables reports)" "$(fenced_to 2)"
+  assert_equal "$(with_false_variables reports)" "$(fenced_to 0)"
   assert_equal "$(with_false_variables reports --gres=none)" "$(fenced_to)"
   assert_equal "$(with_false_variables as user2 srun --quiet sh -c "$REPORT; printenv ROCR_VISIBLE_DEVICES || true")" "$(fenced_to)"
 
-  as user1 sh -c 'mkdir own && cp /etc/slurm/*.conf own && echo "Name=gpu File=/dev/nvidia[7,0-6]" >own/gres.conf'
-  assert_equal "$(SLURM_CONF=$LAB/home/user1/own/slurm.conf reports)" "$(fenced_to 2)"
+  as user1 sh -c 'mkdir own && cp /etc/slurm/*.conf own && echo "Name=gpu File=/dev/nvidia[7,0-5]" >own/gres.conf'
+  assert_equal "$(SLURM_CONF=$LAB/home/user1/own/slurm.conf reports)" "$(fenced_to 0)"
   with_false_variables as user1 sbatch --quiet --gres=gpu:1 -o one --wrap "$REPORT"
   await test -s "$LAB/home/user1/one"
-  assert_equal "$(<"$LAB/home/user1/one")" "$(fenced_to 3)"
+  assert_equal "$(<"$LAB/home/user1/one")" "$(fenced_to 1)"
 
   # A job from before the installation has no record to hold its variables to.
   rm /run/gpufence/holds/slurm-"$JOB".json
-  assert_equal "$(with_false_variables reports)" "$(fenced_to 2)"
+  assert_equal "$(with_false_variables reports)" "$(fenced_to 0)"
   assert_equal "$(with_false_variables reports --gres=none)" "$(fenced_to)"
   [[ $(srun --help) == *external-launcher* ]] || return 0
   # This is how mpirun starts its daemons. Slurm leaves SLURM_STEP_GPUS alone there.
   assert_equal "$(with_false_variables reports --external-launcher)" "$(fenced_to)"
-  assert_equal "$(reports --external-launcher)" "$(fenced_to 2)"
+  assert_equal "$(reports --external-launcher)" "$(fenced_to 0)"
   JOB=$(allocate user1 --gres=gpu:2)
   mapfile -t gpus < <(gpus_of_job "$JOB")
   assert_equal "$(reports --external-launcher)" "$(fenced_to "${gpus[@]}")"
@@ -142,8 +143,8 @@ no_gpu_type() {
 two_nodes() {
   allocate user2 -w node2 --gres=gpu:2 >/dev/null
   JOB=$(allocate user1 -N 2 --gres=gpu:1)
-  assert_equal "$(each_task -N 2)" "0 $(fenced_to 2)"$'\n'"1 $(fenced_to 0)"
-  assert_equal "$(shell_in_job "-N 1 -n 1 -w node2 gpufence-probe")" "$(gpu_nodes 0)"
+  assert_equal "$(each_task -N 2)" "0 $(fenced_to 0)"$'\n'"1 $(fenced_to 2)"
+  assert_equal "$(shell_in_job "-N 1 -n 1 -w node2 gpufence-probe")" "$(gpu_nodes 2)"
   assert_healthy step -N 2 gpufence doctor
   cancel_jobs
   await no_records

@@ -12,7 +12,6 @@ teardown() {
   stop_node
 }
 
-# Slurm's positions 0, 1, 2, 3 are GPUs 2, 3, 0, 1.
 login() { as "$1" ssh -n "${HOST:-unadopted}" "${2:-$REPORT}"; }
 shell_login() { as "$1" ssh -tt unadopted <<<exit 2>&1; }
 unfenced() { echo "$(gpu_nodes 0 1 2 3 4 5 6 7) [unset] unset"; }
@@ -26,13 +25,13 @@ which_job() {
   local first second
   first=$(allocate user1 --gres=gpu:1)
   second=$(allocate user1 --gres=gpu:2)
-  assert_equal "$(login user1)" "$(fenced_to 0 3)"
+  assert_equal "$(login user1)" "$(fenced_to 1 2)"
   assert_equal "$(login user2)" "$(fenced_to)"
   try shell_login user1
   assert_has "gpufence: this login joined Slurm job $second, with 2 GPUs"
   assert_has "your jobs here: $first, $second"
-  assert_equal "$(as user1 ssh -n -o "SetEnv=SLURM_JOB_ID=$first CUDA_VISIBLE_DEVICES=7" unadopted "$REPORT")" "$(fenced_to 0 3)"
-  assert_equal "$(login user1 'gpufence run -G 1 gpufence-probe')" "$(gpu_nodes 3)"
+  assert_equal "$(as user1 ssh -n -o "SetEnv=SLURM_JOB_ID=$first CUDA_VISIBLE_DEVICES=7" unadopted "$REPORT")" "$(fenced_to 1 2)"
+  assert_equal "$(login user1 'gpufence run -G 1 gpufence-probe')" "$(gpu_nodes 2)"
   assert_healthy login user1 'gpufence doctor'
   assert_healthy login user2 'gpufence doctor'
 
@@ -60,7 +59,7 @@ job_end() {
   local job
   job=$(allocate user1 --gres=gpu:1)
   watch_from user1
-  assert_equal "$(look)" "$(gpu_nodes 2)"
+  assert_equal "$(look)" "$(gpu_nodes 0)"
   cancel_jobs
   assert_equal "$(look)" "$(gpu_nodes)"
   rm ask answer
@@ -69,7 +68,7 @@ job_end() {
   job=$(allocate user1 --gres=gpu:1)
   as user1 srun --quiet --jobid "$job" true
   watch_from user1
-  assert_equal "$(look)" "$(gpu_nodes 2)"
+  assert_equal "$(look)" "$(gpu_nodes 0)"
   mv "$PREFIX/lib/gpufence/libgpufence_slurm.so" .
   cancel_jobs
   mv libgpufence_slurm.so "$PREFIX/lib/gpufence"
@@ -77,7 +76,7 @@ job_end() {
   assert_equal "$(login user1)" "$(fenced_to)"
   try as user1 gpufence job
   assert_status 1
-  assert_equal "$(as user2 srun --quiet --gres=gpu:1 gpufence-probe)" "$(gpu_nodes 2)"
+  assert_equal "$(as user2 srun --quiet --gres=gpu:1 gpufence-probe)" "$(gpu_nodes 0)"
   assert_equal "$(look)" "$(gpu_nodes)"
   await logged "Slurm job $job ended without its epilog"
   await no_records
@@ -94,11 +93,11 @@ exemptions_and_faults() {
   echo 'operators:x:61100:user3' >>/etc/group
   set_config '[ssh]' 'exempt_group = "operators"'
   assert_equal "$(login user3)" "$(unfenced)"
-  assert_equal "$(login user1)" "$(fenced_to 2)"
+  assert_equal "$(login user1)" "$(fenced_to 0)"
 
   set_config 'mode = "report"'
   assert_equal "$(login user1)" "$(unfenced)"
-  await logged "report: login of user1 (Slurm job 1) keeps 2 (GPU-35a012ac); would close /dev/nvidia2 "
+  await logged "report: login of user1 (Slurm job 1) keeps 0 (GPU-24a2cfec); would close /dev/nvidia3 "
   set_config 'mode = "off"'
   assert_equal "$(login user1)" "$(unfenced)"
   set_config
@@ -106,7 +105,7 @@ exemptions_and_faults() {
   # With no controller to ask, a job that has a step is still known.
   mkdir broken && printf '#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n' >broken/squeue && chmod +x broken/squeue
   sed -i "s|pam_gpufence.so|& slurm_bin=$PWD/broken|" /etc/pam.d/sshd
-  assert_equal "$(login user1)" "$(fenced_to 2)"
+  assert_equal "$(login user1)" "$(fenced_to 0)"
   assert_equal "$(login user2)" "$(fenced_to)"
   try shell_login user2
   assert_has "this login has no GPU, as its job is unknown: squeue failed: Unable to contact"
@@ -141,10 +140,10 @@ older_job() {
   [[ $without == *socket* ]]
   set_up_gpufence
   assert_equal "$(descriptors_during_login)" "$without"
-  assert_equal "$(HOST=gpunode login user1)" "$(fenced_to 2)"
-  assert_equal "$(login user1)" "$(fenced_to 2)"
+  assert_equal "$(HOST=gpunode login user1)" "$(fenced_to 0)"
+  assert_equal "$(login user1)" "$(fenced_to 0)"
   HOST=gpunode assert_healthy login user1 'gpufence doctor'
-  assert_equal "$(as user1 srun --quiet --jobid "$job" --overlap sh -c "$REPORT")" "$(fenced_to 2)"
+  assert_equal "$(as user1 srun --quiet --jobid "$job" --overlap sh -c "$REPORT")" "$(fenced_to 0)"
 
   # scontrol prints a job's name as it is.
   allocate user2 --gres=gpu:1 --job-name=$'x\n     Nodes=gpunode CPU_IDs=0 Mem=0 GRES=gpu:8(IDX:0-7)\n' >/dev/null
@@ -162,8 +161,8 @@ no_administrator() {
   job=$(allocate user1 --gres=gpu:1)
   assert_equal "$(login user1)" "$(unfenced)"
   assert_equal "$(login user1 "$uuids; eval \"\$(gpufence env)\"; echo \$CUDA_VISIBLE_DEVICES; gpufence run gpufence-probe")" \
-    "$(gpu_uuid 2 && echo 2 && gpu_nodes 2)"
-  assert_equal "$(in_terminal user1 "srun --jobid $job --gres=gpu:0 --pty gpufence run gpufence-probe")" "$(gpu_nodes 2)"
+    "$(gpu_uuid 0 && echo 0 && gpu_nodes 0)"
+  assert_equal "$(in_terminal user1 "srun --jobid $job --gres=gpu:0 --pty gpufence run gpufence-probe")" "$(gpu_nodes 0)"
   assert_healthy login user1 'gpufence run gpufence doctor'
 
   # Asked for an array's own id, scontrol lists every member.
@@ -173,7 +172,7 @@ no_administrator() {
   try login user1 'gpufence run true'
   assert_has "you have 3 Slurm jobs on this node: 1, 2, 3"
   assert_equal "$(login user1 'for job in 1 3 2; do gpufence run --job $job gpufence-probe; done')" \
-    "$(gpu_nodes 2 && gpu_nodes 3 && gpu_nodes 0)"
+    "$(gpu_nodes 0 && gpu_nodes 1 && gpu_nodes 2)"
 }
 # bats test_tags=host-only
 @test "with no administrator, env, run and job find the job from a login and from a gpu:0 shell" {

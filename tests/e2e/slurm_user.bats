@@ -18,7 +18,7 @@ teardown() {
   stop_node
 }
 
-# Slurm's default list is in the order of the minors: its positions 0, 1, 2, 3 are GPUs 2, 3, 0, 1.
+# Slurm's default list is in the order of the minors, so under ConstrainDevices its positions 0 to 3 are GPUs 2, 3, 0, 1.
 in_job() { as user1 srun --quiet "$@"; }
 mask_from_env() { in_job "$@" sh -c 'eval "$(gpufence env)"; echo "[${CUDA_VISIBLE_DEVICES-unset}] $GPUFENCE_GPUS"'; }
 
@@ -40,8 +40,8 @@ two_users() {
   assert_equal "$(<user1.saw)" "$(echo 0 && all_gpu_nodes && all_gpu_nodes)"
   assert_equal "$(<user2.saw)" "$(echo 1 && all_gpu_nodes && all_gpu_nodes)"
   two_jobs_at_once gpufence run
-  assert_equal "$(<user1.saw)" "$(echo 0 && gpu_nodes 2 && gpu_nodes 2)"
-  assert_equal "$(<user2.saw)" "$(echo 0 && gpu_nodes 3 && gpu_nodes 3)"
+  assert_equal "$(<user1.saw)" "$(echo 0 && gpu_nodes 0 && gpu_nodes 0)"
+  assert_equal "$(<user2.saw)" "$(echo 0 && gpu_nodes 1 && gpu_nodes 1)"
   assert_healthy in_job --gres=gpu:1 gpufence run gpufence doctor
 }
 @test "two users' jobs each open all eight GPUs; under gpufence run, only their own, as device 0" {
@@ -50,12 +50,12 @@ two_users() {
 }
 
 without_constraint() {
-  assert_equal "$(mask_from_env --gres=gpu:2)" "[2,3] $(gpu_uuid 2),$(gpu_uuid 3)"
+  assert_equal "$(mask_from_env --gres=gpu:2)" "[0,1] $(gpu_uuid 0),$(gpu_uuid 1)"
   await no_jobs
   assert_equal "$(in_job --gres=gpu:1 gpufence job --json | jq -c '[.scheduler, (.job_id | tostring), .gpus]')" \
-    "[\"slurm\",\"2\",[\"$(gpu_uuid 2)\"]]"
+    "[\"slurm\",\"2\",[\"$(gpu_uuid 0)\"]]"
   await no_jobs
-  assert_equal "$(in_job --gres=gpu:2 gpufence run -G 3 gpufence-probe)" "$(gpu_nodes 3)"
+  assert_equal "$(in_job --gres=gpu:2 gpufence run -G 1 gpufence-probe)" "$(gpu_nodes 1)"
   await no_jobs
   try in_job --gres=gpu:1 gpufence run -G 5 echo COMMAND RAN
   assert_status 125
@@ -64,7 +64,7 @@ without_constraint() {
   await no_jobs
   as user1 sbatch --quiet --gres=gpu:3 -o batch --wrap 'gpufence run gpufence-probe; srun --gres=gpu:1 gpufence run gpufence-probe'
   await no_jobs
-  assert_equal "$(<"$LAB/home/user1/batch")" "$(gpu_nodes 2 3 0 && gpu_nodes 2)"
+  assert_equal "$(<"$LAB/home/user1/batch")" "$(gpu_nodes 0 1 2 && gpu_nodes 0)"
 }
 @test "run, env and job find the GPUs of a step and of a batch script" {
   start_slurm

@@ -166,9 +166,8 @@ under_slurm() {
   await test -s a.pid
   computes_on 5 "$(pid_of a)"
   local filter='[.gpus[] | select(.holders != []) | [.index, (.holders[] | .user, .scheduler, .job_id, .command)]]'
-  # The first two lines of gres.conf are nvidia0 and nvidia1.
-  assert_equal "$(shows "$filter" user2)" '[[2,"user1","slurm","1","sleep 1000"],[3,"user1","slurm","1","sleep 1000"]]'
-  computes_on 2 "$(pid_of a)"
+  assert_equal "$(shows "$filter" user2)" '[[0,"user1","slurm","1","sleep 1000"],[1,"user1","slurm","1","sleep 1000"]]'
+  computes_on 0 "$(pid_of a)"
   assert_equal "$(shows '[.gpus[] | select(.trespassers != []) | .index]')" '[5]'
   try gpufence status
   assert_has "user1  slurm 1"

@@ -92,21 +92,37 @@ bool step_has_terminal() {
   return std::any_of(descriptors.begin(), descriptors.end(), is_terminal);
 }
 
+Result<Refs> defer_to_slurm(const Node& node, const SlurmGpuList& list, const Refs& gpus,
+                            std::optional<Hold> hold) {
+  const Refs open = TRY(list.as_constrained(node, gpus));
+  if (open == gpus) return gpus;
+  log_line(Severity::warning,
+           text("by gres.conf a step has {}, but ConstrainDevices left {} open, so it gets those",
+                node.describe(gpus), node.describe(open)));
+  if (!hold || hold->gpus.size() != open.size()) return open;
+  hold->gpus = node.addresses_of(open);
+  hold->uuids.clear();
+  TRY(Ledger().write(*hold));
+  return open;
+}
+
 Result<FencedTask> plan_task(const SlurmTask& task, const Environment& slurm, const Config& config) {
   FencedTask planned{.launch = {.config = config, .self = {getpid(), task.uid, {}, TRY(own_cgroups())}},
                      .step = {task.step_id, task.environment}};
   Launch& launch = planned.launch;
   launch.node = TRY(discover_node());
   planned.step.is_shell = config.slurm_allocation_shell && step_has_terminal();
-  planned.list = SlurmGpuList::read(launch.node, slurm);
+  const std::optional<Hold> hold = TRY(find_slurm_hold(task.job_id, task.uid, slurm));
+  planned.list = gpu_list_for(launch.node, controller_for(slurm).environment(), hold);
 
   std::optional<Refs> recorded;
-  if (const std::optional<Hold> hold = TRY(find_slurm_hold(task.job_id, task.uid, slurm))) {
+  if (hold) {
     recall_uuids(launch.node, *hold);
     recorded = TRY(gpus_in_hold(launch.node, *hold));
   }
-  const StepGpus given = TRY(gpus_of_step(planned.step, planned.list, recorded,
-                                          [&] { return controller_for(slurm).gpus_of(task.job_id); }));
+  StepGpus given = TRY(gpus_of_step(planned.step, planned.list, recorded,
+                                    [&] { return controller_for(slurm).gpus_of(task.job_id); }));
+  if (planned.list) given.gpus = TRY(defer_to_slurm(launch.node, *planned.list, given.gpus, hold));
   if (given.is_shut_out && task.is_first) {
     planned.notice =
         fail("this shell cannot open the GPUs of Slurm job {}", task.job_id).hint(kConstrainedShellAdvice);
@@ -151,10 +167,18 @@ Result<void> begin_slurm_job(const std::string& job_id, uid_t uid, const Environ
   const std::string positions = slurm.get("SLURM_JOB_GPUS").value_or("");
   if (positions.empty()) return Ledger().write(hold);
   Node node = TRY(discover_node());
-  const Refs gpus = in_pci_order(TRY(TRY(SlurmGpuList::read(node, slurm)).at_each(positions)));
-  hold.gpus = node.addresses_of(gpus);
-  TRY(Ledger().write(hold));
+  const Environment files = controller_for(slurm).environment();
+  SlurmGpuList list = TRY(SlurmGpuList::read(node, files));
+  hold.gpus = node.addresses_of(TRY(list.at_each(positions)));
+  const Refs displaced = TRY(TRY(gpu_list_for(node, files, {})).at_each(positions));
+  for (const GpuRef& ref : displaced) hold.gpus.push_back(node.address_of(ref));
   Result<void> released = release_ended_holders(hold, slurm, mode);
+  // Only a fence can move a job out of an earlier one's way.
+  if (mode == Mode::enforce) list = TRY(gpu_list_for(node, files, {}));
+  const Refs gpus = in_pci_order(TRY(list.at_each(positions)));
+  hold.gpus = node.addresses_of(gpus);
+  hold.positions = list.positions_of(gpus);
+  TRY(Ledger().write(hold));
   TRY(record_mig_uuids(node, gpus, hold));
   return released;
 }

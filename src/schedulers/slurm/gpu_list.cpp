@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/hostlist.h"
 #include "node/gpu_ids.h"
+#include "schedulers/slurm/autodetect.h"
 
 namespace gpufence {
 namespace {
@@ -23,11 +24,11 @@ std::optional<GpuRef> gpu_with_files(const Node& node, const std::vector<std::st
   return found;
 }
 
-bool is_detected_by(const std::string& plugin, Runtime runtime) {
-  if (has_text(plugin, "nvml") || has_text(plugin, "nvidia")) return runtime == Runtime::cuda;
-  if (has_text(plugin, "rsmi")) return runtime == Runtime::rocm;
-  if (has_text(plugin, "oneapi")) return runtime == Runtime::level_zero;
-  return has_text(plugin, "full") && runtime != Runtime::none;
+// The files by which a plugin names a GPU that it detects.
+std::string detected_file(const Node& node, const GpuRef& ref) {
+  std::vector<DeviceNode> nodes = node.nodes_of(ref);
+  if (!ref.mig) nodes.resize(1);
+  return join(paths_of(nodes), ",");
 }
 
 // Slurm's type for a GPU is any part of its model's name, in lower case and with underscores for spaces.
@@ -72,10 +73,6 @@ void SlurmGpuList::keep_counted(const Node& node, const std::vector<GpuCount>& c
   for (const GpuCount& wanted : counts) total += wanted.count;
   if (counts.empty() || total >= entries_.size()) return;
 
-  const auto file_of = [&](const Entry& entry) { return node.nodes_of(*entry.gpu).front().path; };
-  std::stable_sort(entries_.begin(), entries_.end(), [&](const Entry& a, const Entry& b) {
-    return strverscmp(file_of(a).c_str(), file_of(b).c_str()) < 0;
-  });
   std::vector<GpuCount> left = counts;
   std::vector<Entry> kept;
   bool is_certain = true;
@@ -96,30 +93,66 @@ void SlurmGpuList::keep_counted(const Node& node, const std::vector<GpuCount>& c
   entries_ = std::move(kept);
 }
 
+// slurmd sorts by file name, and then puts first, in PCI order, the GPUs for which the plugin reports links.
+// A MIG instance has none, or in old releases its place within its GPU. The "nvidia" plugin knows neither
+// links nor MIG.
+void SlurmGpuList::detect(const Node& node, const SlurmNodeSetup& setup) {
+  const bool is_plain = setup.autodetect == "nvidia";
+  const auto is_found = [&](const GpuRef& ref) {
+    return !node[ref.gpu].excluded && is_detected_by(setup.autodetect, node[ref.gpu].runtime);
+  };
+  if (entries_.empty()) {
+    for (const GpuRef& ref : is_plain ? node.whole_gpus() : node.smallest_parts(node.whole_gpus())) {
+      if (is_found(ref)) entries_.push_back({ref, detected_file(node, ref)});
+    }
+    std::stable_sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
+      return strverscmp(a.file.c_str(), b.file.c_str()) < 0;
+    });
+    keep_counted(node, setup.detected_counts);
+  }
+  const auto link = [&](const Entry& entry) {
+    if (is_plain || !entry.gpu || !is_found(*entry.gpu)) return SIZE_MAX;
+    if (entry.gpu->mig) return setup.links_instances ? *entry.gpu->mig : SIZE_MAX;
+    return size_t{value_of(entry.gpu->gpu)};
+  };
+  std::stable_sort(entries_.begin(), entries_.end(),
+                   [&](const Entry& a, const Entry& b) { return link(a) < link(b); });
+}
+
+// Fenced and unfenced jobs share a node, so they must read a number alike. CUDA's reading is safe only where
+// it merely reorders the list: every GPU is Slurm's, and any is as good as another.
+void SlurmGpuList::weigh_cudas_reading(const Node& node) {
+  std::vector<GpuRef> counted = node.whole_gpus();
+  std::erase_if(counted, [&](const GpuRef& ref) {
+    return node[ref.gpu].runtime != Runtime::cuda || node[ref.gpu].excluded;
+  });
+  for (unsigned i = 0; i < std::min(entries_.size(), counted.size()) && !ambiguity_; ++i) {
+    const std::optional<GpuRef>& listed = entries_[i].gpu;
+    if (listed && *listed != counted[i] && contains(counted, *listed))
+      ambiguity_ = Ambiguity{SchedulerPosition{i}, *listed, counted[i]};
+  }
+  if (!ambiguity_ || entries_.size() != counted.size()) return;
+
+  // A GPU that stops describing itself must not change what the others' numbers mean.
+  const std::vector<GpuRef> listed = all();
+  const std::string& model = node[ambiguity_->by_file.gpu].model;
+  const auto is_alike = [&](const GpuRef& ref) {
+    const Gpu& gpu = node[ref.gpu];
+    return !gpu.nvidia_minor || (gpu.model == model && gpu.mig.empty() && contains(listed, ref));
+  };
+  if (!std::all_of(counted.begin(), counted.end(), is_alike)) return;
+  ambiguity_.reset();
+  by_files_ = std::exchange(entries_, {});
+  for (const GpuRef& ref : counted) entries_.push_back({ref});
+}
+
 SlurmGpuList::SlurmGpuList(const Node& node, const SlurmNodeSetup& setup)
     : constrains_devices_(setup.constrains_devices), assigns_gpus_(setup.assigns_gpus) {
   for (const std::vector<std::string>& files : setup.gpu_files) {
     entries_.push_back({gpu_with_files(node, files), join(files, ",")});
   }
-  if (setup.autodetect.empty()) return;
-
-  // The "nvidia" plugin knows no MIG, and stays in order of file name. The others sort by PCI address.
-  const bool by_minor = has_text(setup.autodetect, "nvidia");
-  if (entries_.empty()) {
-    for (const GpuRef& ref : by_minor ? node.whole_gpus() : node.smallest_parts(node.whole_gpus())) {
-      if (is_detected_by(setup.autodetect, node[ref.gpu].runtime))
-        entries_.push_back({ref, node.address_of(ref)});
-    }
-    keep_counted(node, setup.detected_counts);
-  }
-  const auto key = [&](const Entry& entry) {
-    if (!entry.gpu) return std::tuple(~0U, size_t{0});
-    const auto& minor_number = node[entry.gpu->gpu].nvidia_minor;
-    return std::tuple(by_minor && minor_number ? value_of(*minor_number) : value_of(entry.gpu->gpu),
-                      entry.gpu->mig.value_or(0));
-  };
-  std::stable_sort(entries_.begin(), entries_.end(),
-                   [&](const Entry& a, const Entry& b) { return key(a) < key(b); });
+  if (!setup.autodetect.empty()) detect(node, setup);
+  if (!constrains_devices_ && !setup.masks_by_uuid) weigh_cudas_reading(node);
 }
 
 Result<SlurmGpuList> SlurmGpuList::read(const Node& node, const Environment& environment) {
@@ -128,7 +161,8 @@ Result<SlurmGpuList> SlurmGpuList::read(const Node& node, const Environment& env
       path ? read_slurm_node_setup(*path, slurm_node_names(environment))
            : fail("no slurm.conf was found").hint("set SLURM_CONF to its path; gres.conf must be beside it");
   if (!setup) return setup.take_error().context("cannot tell which devices Slurm's GPU numbers mean");
-  return SlurmGpuList(node, *setup);
+  return SlurmGpuList(node,
+                      with_working_autodetect(setup.take(), node, environment.get("PATH").value_or("")));
 }
 
 std::vector<GpuRef> SlurmGpuList::all() const {
@@ -137,6 +171,45 @@ std::vector<GpuRef> SlurmGpuList::all() const {
     if (entry.gpu) refs.push_back(*entry.gpu);
   }
   return refs;
+}
+
+std::vector<unsigned> SlurmGpuList::positions_of(const std::vector<GpuRef>& gpus) const {
+  std::vector<unsigned> positions;
+  positions.reserve(gpus.size());
+  for (const GpuRef& ref : gpus) positions.push_back(position_in(entries_, ref));
+  return positions;
+}
+
+unsigned SlurmGpuList::position_in(const std::vector<Entry>& entries, const GpuRef& ref) {
+  const auto found =
+      std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.gpu == ref; });
+  return static_cast<unsigned>(found - entries.begin());
+}
+
+void SlurmGpuList::keep_numbers_of(const Node& node, const Hold& hold) {
+  for (size_t i = 0; i < hold.gpus.size(); ++i) {
+    const std::optional<GpuRef> ref = node.at_address(hold.gpus[i]);
+    if (!ref) continue;
+    // Release 0.1.0 recorded no numbers, and always went by the files.
+    const unsigned then = i < hold.positions.size() ? hold.positions[i] : position_in(by_files_, *ref);
+    const unsigned now = position_in(entries_, *ref);
+    if (then >= (hold.positions.empty() ? by_files_ : entries_).size()) continue;
+    if (now < entries_.size()) entries_[now] = entries_[then];
+    entries_[then] = {ref};
+  }
+}
+
+// Slurm's fence is the job's, the step's or one task's, so either set may rightly be part of the other.
+Result<std::vector<GpuRef>> SlurmGpuList::as_constrained(const Node& node,
+                                                         const std::vector<GpuRef>& gpus) const {
+  if (!constrains_devices_) return gpus;
+  std::vector<GpuRef> open = in_pci_order(all());
+  std::erase_if(open, [&](const GpuRef& ref) { return !node.reaches(ref); });
+  if (common_gpus(gpus, open).size() == std::min(gpus.size(), open.size())) return gpus;
+  if (open.size() == gpus.size()) return open;
+  return fail("by gres.conf the job has {}, but ConstrainDevices left {} open", node.describe(gpus),
+              node.describe(open))
+      .hint("restart slurmd if gres.conf has changed since it started");
 }
 
 Result<GpuRef> SlurmGpuList::at(SchedulerPosition position) const {

@@ -51,12 +51,6 @@ Refs reachable_among(const Node& node, Refs refs) {
   return refs;
 }
 
-Result<std::optional<Grant>> from_ledger(const Node& node, const Process& process, const Job& job) {
-  const std::optional<Hold> hold = TRY(find_slurm_hold(job.id, process.uid, process.environment));
-  if (!hold) return std::optional<Grant>();
-  return std::optional(Grant{job, TRY(gpus_in_hold(node, *hold)), Ledger().path_of(hold->kind, hold->id)});
-}
-
 // Never with the environment of the process that is being asked about, which may be another user's.
 SlurmController controller() {
   return SlurmController(Environment::current());
@@ -64,7 +58,7 @@ SlurmController controller() {
 
 // A step with no variable may be a shell that asked for no GPU in a job that has some.
 Result<Grant> assigned(const Node& node, const Process& process, const Job& job,
-                       const Result<SlurmGpuList>& list) {
+                       const std::optional<Hold>& hold, const Result<SlurmGpuList>& list) {
   const std::optional<std::string> variable = variable_for(job, process.environment);
   const std::string named = variable ? process.environment.get(*variable).value_or("") : "";
   const auto translated = [&](const std::string& positions, const std::string& source) -> Result<Grant> {
@@ -74,19 +68,21 @@ Result<Grant> assigned(const Node& node, const Process& process, const Job& job,
     return Grant{job, gpus.take(), source};
   };
 
-  if (std::optional<Grant> recorded = TRY(from_ledger(node, process, job))) {
+  if (hold) {
+    Grant recorded{job, TRY(gpus_in_hold(node, *hold)), Ledger().path_of(hold->kind, hold->id)};
     if (variable == "SLURM_STEP_GPUS" && !named.empty() && list) {
-      recorded->gpus = common_gpus(TRY(translated(named, *variable)).gpus, recorded->gpus);
+      recorded.gpus = common_gpus(TRY(translated(named, *variable)).gpus, recorded.gpus);
     }
-    return *recorded;
+    return recorded;
   }
   if (!named.empty() || variable == "SLURM_JOB_GPUS") return translated(named, *variable);
   return translated(TRY(controller().gpus_of(job.id)), "scontrol show job -d " + job.id);
 }
 
 Result<Grant> grant_of(const Node& node, const Process& process, const Job& job) {
-  const Result<SlurmGpuList> list = SlurmGpuList::read(node, process.environment);
-  Grant grant = TRY(assigned(node, process, job, list));
+  const std::optional<Hold> hold = TRY(find_slurm_hold(job.id, process.uid, process.environment));
+  const Result<SlurmGpuList> list = gpu_list_for(node, process.environment, hold);
+  Grant grant = TRY(assigned(node, process, job, hold, list));
   if (!list || !list->constrains_devices() || reachable_among(node, grant.gpus) == grant.gpus) return grant;
 
   // With ConstrainDevices and a GPU for each task, SLURM_STEP_GPUS is wrong, and Slurm's own fence is right.

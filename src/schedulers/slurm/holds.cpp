@@ -5,7 +5,6 @@
 #include "node/gpu_ids.h"
 #include "process/proc_files.h"
 #include "process/process.h"
-#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence {
 namespace {
@@ -40,6 +39,19 @@ Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid
     if (found != listing.holds.end()) hold = *found;
   }
   return hold && is_for(*hold, uid) ? hold : std::nullopt;
+}
+
+Result<SlurmGpuList> gpu_list_for(const Node& node, const Environment& slurm,
+                                  const std::optional<Hold>& own) {
+  SlurmGpuList list = TRY(SlurmGpuList::read(node, slurm));
+  if (own) list.keep_numbers_of(node, *own);
+  if (own || !list.departs_from_files()) return list;
+  const Ledger::Listing listing = TRY(Ledger().list("slurm"));
+  for (const Hold& hold : listing.holds) {
+    const bool is_this_nodes = !slurm.has("SLURMD_NODENAME") || hold.id == slurm_hold_id(hold.job, slurm);
+    if (hold.from_scheduler && is_this_nodes) list.keep_numbers_of(node, hold);
+  }
+  return list;
 }
 
 Result<std::vector<GpuRef>> gpus_in_hold(const Node& node, const Hold& hold) {

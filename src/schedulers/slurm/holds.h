@@ -3,6 +3,7 @@
 
 #include "holds/ledger.h"
 #include "schedulers/slurm/controller.h"
+#include "schedulers/slurm/gpu_list.h"
 
 namespace gpufence {
 
@@ -12,6 +13,10 @@ std::string slurm_hold_id(const std::string& job_id, const Environment& slurm);
 
 // None where the prolog has left no record of this job for this user.
 Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm);
+
+// What Slurm's numbers mean to a job: what its `own` record says, or else what leaves the GPUs of the
+// recorded jobs alone.
+Result<SlurmGpuList> gpu_list_for(const Node& node, const Environment& slurm, const std::optional<Hold>& own);
 
 Result<std::vector<GpuRef>> gpus_in_hold(const Node& node, const Hold& hold);
 // Gives `node` the UUIDs that the prolog learnt from NVML.

@@ -55,7 +55,7 @@ Result<void> join_job(PlannedLogin& planned, const SlurmController& controller) 
   if (planned.is_recorded) {
     grant.gpus = TRY(gpus_in_hold(launch.node, *hold));
   } else if (const std::string positions = TRY(controller.gpus_of(grant.job->id)); !positions.empty()) {
-    const SlurmGpuList list = TRY(SlurmGpuList::read(launch.node, controller.environment()));
+    const SlurmGpuList list = TRY(gpu_list_for(launch.node, controller.environment(), {}));
     grant.gpus = in_pci_order(TRY(list.at_each(positions)));
   }
   launch.grant = std::move(grant);

@@ -17,6 +17,7 @@ struct NodeEntry {
   std::optional<std::string> gres;  // nothing for a dynamic node, whose Gres= is on slurmd's command line
   bool has_cgroup_plugin = false;
   bool has_gpu_type = false;
+  std::string plugin_dir;
 };
 
 struct TypedGpu {
@@ -53,6 +54,7 @@ Result<NodeEntry> find_node(const std::string& path, const std::vector<std::stri
   const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (line.first.is("TaskPlugin")) node.has_cgroup_plugin = has_cgroup_task_plugin(line.first.value);
     if (line.first.is("GresTypes")) node.has_gpu_type = slurm_list_has(line.first.value, "gpu");
+    if (line.first.is("PluginDir")) node.plugin_dir = line.first.value;
     if (line.first.is("MaxNodeCount")) allows_dynamic_nodes = true;
     if (best == 0 || !line.first.is("NodeName")) return std::nullopt;
     if (equals_ignoring_case(line.first.value, "DEFAULT")) {
@@ -79,15 +81,16 @@ Result<NodeEntry> find_node(const std::string& path, const std::vector<std::stri
   return node;
 }
 
-Result<NodeGres> read_node_gres(const std::string& path, const std::string& node) {
-  NodeGres gres;
+Result<NodeGres> read_node_gres(const std::string& path, const NodeEntry& node) {
+  // The default of a dynamic node. In releases that lack it, such a node has no GPU unless gres.conf says so.
+  NodeGres gres{.autodetect = node.gres ? "" : "full"};
   if (is_absent(path)) return gres;
   std::string global;
   std::string local;
   Sources sources;
   const auto fault = read_slurm_file(path, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
     if (line.first.is("AutoDetect")) global = autodetect_plugin(line.first.value).value_or("");
-    if (line.first.is("NodeName") && !hostlist_contains(line.first.value, node)) return std::nullopt;
+    if (line.first.is("NodeName") && !hostlist_contains(line.first.value, node.name)) return std::nullopt;
     auto entry = parse_gres_line(line);
     if (!entry) return std::nullopt;
     if (entry->autodetect && !entry->nodes.empty())
@@ -99,7 +102,7 @@ Result<NodeGres> read_node_gres(const std::string& path, const std::string& node
   // slurmd collects the two kinds of line apart, and puts those without a NodeName first.
   std::stable_partition(gres.lines.begin(), gres.lines.end(),
                         [](const GresLine& line) { return line.nodes.empty(); });
-  gres.autodetect = local.empty() ? global : local;
+  if (!gres.lines.empty() || !(local + global).empty()) gres.autodetect = local.empty() ? global : local;
   if (gres.autodetect == "off") gres.autodetect.clear();
   return gres;
 }
@@ -174,10 +177,17 @@ Result<SlurmNodeSetup> read_slurm_node_setup(const std::string& slurm_conf_path,
                                              const std::vector<std::string>& node_names) {
   const std::string folder = folder_of(slurm_conf_path);
   const NodeEntry node = TRY(find_node(slurm_conf_path, node_names));
-  const NodeGres gres = TRY(read_node_gres(path_in(folder, "gres.conf"), node.name));
+  const NodeGres gres = TRY(read_node_gres(path_in(folder, "gres.conf"), node));
   SlurmNodeSetup setup;
   setup.gpu_files = TRY(order_gpus(node, gres));
   setup.autodetect = gres.autodetect;
+  if (!gres.autodetect.empty()) {
+    setup.undetected_files = order_gpus(node, {gres.lines}).value_or({});
+    setup.masks_by_uuid = std::any_of(gres.lines.begin(), gres.lines.end(), [](const GresLine& line) {
+      return slurm_list_has(line.flags.value_or(""), "env_uuid");
+    });
+  }
+  setup.plugin_dir = node.plugin_dir;
   setup.assigns_gpus = node.has_gpu_type;
   const auto names_files = [](const GresLine& line) { return !line.files.empty(); };
   if (!gres.autodetect.empty() && node.gres &&

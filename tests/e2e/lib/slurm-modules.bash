@@ -100,6 +100,7 @@ allocate() { as "$1" salloc --no-shell "${@:2}" 2>&1 | sed -n 's/.*Granted job a
 gpus_of_job() { scontrol -d show job "$1" | gpus_in_details; }
 gpus_in_details() {
   local index_of_minor=(2 3 0 1 6 7 4 5) range minor
+  grep -q ConstrainDevices=yes /etc/slurm/cgroup.conf || index_of_minor=(0 1 2 3 4 5 6 7)
   for range in $(sed -n 's/.* Nodes=.*GRES=gpu[^ ]*IDX:\([0-9,-]*\).*/\1/p' | tr , ' '); do
     for ((minor = ${range%-*}; minor <= ${range#*-}; minor++)); do echo "${index_of_minor[minor]}"; done
   done | sort

@@ -24,8 +24,8 @@ new_task() { as user2 srun --gres=gpu:1 gpufence-probe; }
 new_login() { as user2 ssh -n unadopted gpufence-probe; }
 
 all_fences_hold() {
-  assert_equal "$(look task)" "$(gpu_nodes 2)"
-  assert_equal "$(look login)" "$(gpu_nodes 2)"
+  assert_equal "$(look task)" "$(gpu_nodes 0)"
+  assert_equal "$(look login)" "$(gpu_nodes 0)"
   assert_equal "$(look leased)" "$(gpu_nodes 7)"
 }
 
@@ -51,7 +51,7 @@ story() {
   try gpufence run --wait 0 -G 7 true
   assert_status 75
   assert_equal "$(new_login)" "$(gpu_nodes)"
-  assert_equal "$(new_task)" "$(gpu_nodes 3)"
+  assert_equal "$(new_task)" "$(gpu_nodes 1)"
 
   dpkg --purge gpufence-slurm gpufence
   grep -q pam_gpufence /etc/pam.d/sshd

@@ -31,10 +31,28 @@ Node four_gpus() {
   return node;
 }
 
-Result<SlurmGpuList> list_for(const std::string& node_gres, const std::string& gres_conf) {
-  const testing::Tree tree{{"slurm.conf", "GresTypes=gpu\nNodeName=n1 Gres=" + node_gres + "\n"},
-                           {"gres.conf", gres_conf + "\n"}};
-  return SlurmGpuList::read(four_gpus(), slurm_environment("", tree.path("slurm.conf"), "n1"));
+Node four_a100s() {
+  Node node = four_gpus();
+  node.gpus[3].model = node.gpus[0].model;
+  return node;
+}
+
+struct Site {
+  Node node = four_gpus();
+  bool constrains = true;
+  std::vector<std::string> plugins{"nvml", "nvidia"};
+};
+
+Result<SlurmGpuList> list_for(const std::string& node_gres, const std::string& gres_conf,
+                              const Site& site = {}) {
+  const testing::Tree tree{{"gres.conf", gres_conf + "\n"},
+                           {"cgroup.conf", site.constrains ? "ConstrainDevices=yes\n" : ""},
+                           {"plugins/gres_gpu.so", ""}};
+  tree.write("slurm.conf",
+             text("GresTypes=gpu\nTaskPlugin=task/cgroup\nPluginDir=/absent:{}\nNodeName=n1 Gres={}\n",
+                  tree.path("plugins"), node_gres));
+  for (const std::string& plugin : site.plugins) tree.write(text("plugins/gpu_{}.so", plugin), "");
+  return SlurmGpuList::read(site.node, slurm_environment("", tree.path("slurm.conf"), "n1"));
 }
 
 Indices indices(const std::vector<GpuRef>& refs) {
@@ -55,6 +73,73 @@ TEST(SlurmGpuList, DoesNotGuessWhichDetectedGpusAreCounted) {
     EXPECT_THAT(error_of(must(list_for(gres, "AutoDetect=nvml")).at_each("0")),
                 HasSubstr("cannot tell which 2 of the 4 GPUs"));
   }
+}
+
+TEST(SlurmGpuList, KeepsTheOrderOfTheFilesWhereSlurmLacksThePlugin) {
+  const char* files = "AutoDetect=nvml\nName=gpu File=/dev/nvidia[1,3,0]";
+  EXPECT_THAT(indices(must(list_for("gpu:3", files)).all()), ElementsAre(1, 2, 3));
+  EXPECT_THAT(indices(must(list_for("gpu:3", files, {.plugins = {}})).all()), ElementsAre(3, 1, 2));
+}
+
+TEST(SlurmGpuList, FullStopsAtTheFirstPluginThatFindsAGpu) {
+  Site site{.plugins = {"nvml", "nvidia", "rsmi"}};
+  site.node.gpus[0].runtime = Runtime::rocm;
+  EXPECT_THAT(indices(must(list_for("gpu:3", "AutoDetect=full", site)).all()), ElementsAre(1, 2, 3));
+  site.plugins = {"nvidia", "rsmi"};
+  EXPECT_THAT(indices(must(list_for("gpu:3", "AutoDetect=full", site)).all()), ElementsAre(2, 3, 1));
+}
+
+TEST(SlurmGpuList, PutsWholeGpusFirstAndThenInstancesByTheirParentsMinor) {
+  Site site;
+  site.node.gpus[0].mig.resize(1);
+  site.node.gpus[2].mig.resize(2);
+  EXPECT_THAT(indices(must(list_for("gpu:5", "AutoDetect=nvml", site)).all()), ElementsAre(1, 3, 2, 2, 0));
+}
+
+constexpr const char* kAllFiles = "Name=gpu File=/dev/nvidia[0-3]";
+
+TEST(SlurmGpuList, CountsAsCudaDoesWhereAllGpusAreAlikeAndNothingIsEnforced) {
+  for (const char* gres_conf : {kAllFiles, "AutoDetect=nvidia"}) {
+    const SlurmGpuList list = must(list_for("gpu:4", gres_conf, {four_a100s(), false}));
+    EXPECT_THAT(indices(list.all()), ElementsAre(0, 1, 2, 3));
+    EXPECT_FALSE(list.ambiguity());
+  }
+  EXPECT_THAT(indices(must(list_for("gpu:4", kAllFiles, {four_a100s()})).all()), ElementsAre(2, 3, 0, 1));
+  const char* by_uuid = "AutoDetect=nvidia\nName=gpu Flags=env_uuid";
+  EXPECT_THAT(indices(must(list_for("gpu:4", by_uuid, {four_a100s(), false})).all()),
+              ElementsAre(2, 3, 0, 1));
+}
+
+TEST(SlurmGpuList, ElsewhereTheFilesHoldAndTheDifferenceIsKnown) {
+  const SlurmGpuList mixed = must(list_for("gpu:4", kAllFiles, {four_gpus(), false}));
+  EXPECT_THAT(indices(mixed.all()), ElementsAre(2, 3, 0, 1));
+  EXPECT_TRUE(mixed.ambiguity());
+  const SlurmGpuList some = must(list_for("gpu:3", kAllFiles, {four_a100s(), false}));
+  EXPECT_THAT(indices(some.all()), ElementsAre(2, 3, 0));
+  EXPECT_TRUE(some.ambiguity());
+  EXPECT_FALSE(must(list_for("gpu:2", "Name=gpu File=/dev/nvidia[2-3]", {four_gpus(), false})).ambiguity());
+}
+
+TEST(SlurmGpuList, KeepsTheNumbersOfRunningJobsAndGivesEachGpuOnce) {
+  const Node node = four_a100s();
+  SlurmGpuList list = must(list_for("gpu:4", kAllFiles, {node, false}));
+  list.keep_numbers_of(node, {.gpus = {node.gpus[2].address}});
+  EXPECT_THAT(indices(list.all()), ElementsAre(2, 1, 0, 3));
+  list.keep_numbers_of(node, {.gpus = {node.gpus[0].address}, .positions = {3}});
+  EXPECT_THAT(indices(list.all()), ElementsAre(2, 1, 3, 0));
+}
+
+TEST(SlurmGpuList, DefersToWhatConstrainDevicesLeftOpen) {
+  Node node = four_gpus();
+  node.gpus[0].reachable = node.gpus[1].reachable = true;
+  const SlurmGpuList list = must(list_for("gpu:4", "AutoDetect=nvml"));
+  const auto checked = [&](const char* numbers) {
+    return list.as_constrained(node, must(list.at_each(numbers)));
+  };
+  EXPECT_THAT(indices(must(checked("1"))), ElementsAre(1));
+  EXPECT_THAT(indices(must(checked("0-2"))), ElementsAre(0, 1, 2));
+  EXPECT_THAT(indices(must(checked("1-2"))), ElementsAre(0, 1));
+  EXPECT_THAT(error_of(checked("3")), HasSubstr("but ConstrainDevices left 0"));
 }
 
 TEST(SlurmConf, AnEmptyVariableCountsAsUnset) {
