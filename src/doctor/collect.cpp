@@ -7,6 +7,7 @@
 #include "doctor/target.h"
 #include "node/landlock_notice.h"
 #include "node/masks.h"
+#include "plan/hand_down.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -109,6 +110,14 @@ void collect_variables(const Target& target, Facts& facts) {
                                  facts.knows_variables ? ", so its parent's were used" : ""));
 }
 
+void forget_inherited_fence(Facts& facts) {
+  Environment& variables = facts.process.environment;
+  if (!stated_fence(variables, enclosing_job(facts.process)).empty()) return;
+  std::vector<std::string> entries = variables.entries();
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with("GPUFENCE_FENCE="); });
+  variables = Environment(std::move(entries));
+}
+
 bool uses_mps(const Root& root, const Facts& facts) {
   const auto status = root.status(mps_socket([&](std::string_view name) { return facts.variable(name); }));
   return status && S_ISSOCK(status->st_mode);
@@ -137,6 +146,7 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
 
   collect_variables(target, facts);
   facts.container = container_of(root);
+  forget_inherited_fence(facts);
   facts.uses_mps = uses_mps(root, facts);
   facts.can_make_nodes = can_make_nodes(root, facts);
   const bool has_own_landlock =

@@ -5,6 +5,13 @@
 #include "process/process.h"
 
 namespace gpufence {
+namespace {
+
+Job job_in(const std::vector<std::string_view>& fields) {
+  return {std::string(fields[1]), std::string(fields[2]), std::string(fields[3])};
+}
+
+}  // namespace
 
 VariableChange scope_variable(const Node& node, const Grant& grant) {
   const Job job = grant.job.value_or(Job{});
@@ -18,7 +25,7 @@ Result<std::optional<Grant>> read_scope(const Node& node, const Environment& env
   const std::string value = environment.get(kScopeVariable).value_or("");
   const auto fields = split(value, '|');
   if (fields.size() != 5 || fields[0] != host_name()) return std::optional<Grant>();
-  const Job job{std::string(fields[1]), std::string(fields[2]), std::string(fields[3])};
+  const Job job = job_in(fields);
   if (enclosing && *enclosing != job) return std::optional<Grant>();
 
   Grant grant{.source = "the enclosing fence", .from_enclosing_run = true};
@@ -30,6 +37,14 @@ Result<std::optional<Grant>> read_scope(const Node& node, const Environment& env
     grant.gpus = gpus.take();
   }
   return std::optional(std::move(grant));
+}
+
+std::string stated_fence(const Environment& environment, const std::optional<Job>& enclosing) {
+  const std::string value = environment.get(kScopeVariable).value_or("");
+  const auto fields = split(value, '|');
+  // The host is left out, since a container may have a name of its own.
+  if (enclosing && fields.size() == 5 && *enclosing != job_in(fields)) return "";
+  return environment.get("GPUFENCE_FENCE").value_or("");
 }
 
 }  // namespace gpufence

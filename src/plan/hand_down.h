@@ -17,4 +17,8 @@ VariableChange scope_variable(const Node& node, const Grant& grant);
 Result<std::optional<Grant>> read_scope(const Node& node, const Environment& environment,
                                         const std::optional<Job>& enclosing);
 
+// GPUFENCE_FENCE, or empty where it came along from another job or step. A scheduler's daemon starts a
+// step outside the fence that asked for it.
+std::string stated_fence(const Environment& environment, const std::optional<Job>& enclosing);
+
 }  // namespace gpufence

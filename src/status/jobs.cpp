@@ -6,6 +6,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "holds/ledger.h"
+#include "plan/hand_down.h"
 #include "schedulers/slurm/controller.h"
 #include "schedulers/slurm/holds.h"
 
@@ -67,7 +68,7 @@ void add_details(Holder& holder, const Process& process) {
   if (holder.pid) return;
   holder.pid = process.pid;
   holder.command = shell_line(command_of(process.pid));
-  if (holder.fence.empty()) holder.fence = process.environment.get("GPUFENCE_FENCE").value_or("");
+  if (holder.fence.empty()) holder.fence = stated_fence(process.environment, enclosing_job(process));
   if (!holder.since) holder.since = process_start_time(process.pid);
 }
 

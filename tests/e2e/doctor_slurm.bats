@@ -27,6 +27,16 @@ plain_slurm() {
   assert_quiet as user1 srun gpufence run gpufence doctor
   assert_quiet as user1 gpufence doctor
 
+  # slurmd starts a step outside the fence that srun is in, but with its variables.
+  local nested=(as user1 srun --gres=gpu:1 gpufence run --fence namespace srun --overlap)
+  assert_equal "$("${nested[@]}" printenv GPUFENCE_FENCE)" namespace
+  # Only a process that has a fence is told that this socket leads out of it.
+  mkdir -p /run/user/61001/systemd
+  perl -MIO::Socket::UNIX -e 'umask 0; IO::Socket::UNIX->new(Local => "/run/user/61001/systemd/private") or die'
+  assert_finds fence-escapable "${nested[@]:0:8}" gpufence doctor
+  assert_finds "mask-wrong-gpu not-enforced mask-foreign-vendor" "${nested[@]}" gpufence doctor
+  rm -r /run/user/61001
+
   local job
   job=$(hold_job user1 --gres=gpu:1)
   assert_finds outside-job as user1 gpufence doctor

@@ -27,6 +27,10 @@ modes() {
   set_config 'mode = "off"'
   assert_equal "$(reports)" "$(unfenced)"
   set_config 'mode = off!'
+  assert_equal "$(reports)" "$(unfenced)"
+  set_config 'mode = "enforce"'
+  assert_equal "$(reports)" "$(fenced_to 0)"
+  set_config 'mode = off!'
   assert_equal "$(reports)" "$(fenced_to 0)"
   await logged /etc/gpufence/config.toml
   set_config '[containers]' 'driver_libraries = true'
