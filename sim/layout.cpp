@@ -227,6 +227,9 @@ void add_nvidia_driver(Tree& tree, const NodeSpec& node) {
   tree.node("nvidia-modeset", kNvidiaMajor, 254);
   tree.node("nvidia-uvm", uvm_major, 0);
   tree.node("nvidia-uvm-tools", uvm_major, 1);
+  // Without these, NVIDIA's libraries would have root run the machine's modprobe.
+  for (const char* name : {"nvidia", "nvidia_uvm", "nvidia_modeset"})
+    tree.file(text("/sys/module/{}/initstate", name), "live\n");
   tree.file("/proc/driver/nvidia/version",
             text("NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Thu Jan  1 00:00:00 UTC 1970\n"
                  "GCC version:  simulated by gpufence-sim\n",

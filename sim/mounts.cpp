@@ -17,7 +17,7 @@
 namespace gpufence::sim {
 namespace {
 
-constexpr const char* kSysFolders[] = {"class", "devices", "bus/pci", "dev/char"};
+constexpr const char* kSysFolders[] = {"class", "devices", "bus/pci", "dev/char", "module"};
 // Below /sys, so that links to it also work in a container that is given /sys.
 constexpr char kRealSys[] = "/sys/devices/.real";
 

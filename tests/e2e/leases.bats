@@ -210,7 +210,6 @@ in_use() {
 loads_nvml() { strace -f -e trace=openat gpufence run "$@" true 2>&1 | grep -c libnvidia-ml; }
 asleep() {
   export ASAN_OPTIONS=detect_leaks=0
-  mount -t tmpfs tmpfs /sys/module
   install -D /dev/stdin /sys/module/nvidia_uvm/refcnt <<<1
   (($(loads_nvml -g 1) > 0))
   assert_equal "$(loads_nvml -G 1)" 0 # that answer had every GPU's MIG mode too

@@ -84,6 +84,14 @@ daemon() {
 }
 @test "a daemon with an empty environment has the libraries too" { start_node && run_story daemon; }
 
+@test "the libraries load no module into this machine's kernel" {
+  need strace
+  start_node
+  run on_node strace -f -e trace=execve sh -c 'gpufence-cuda-probe; nvidia-smi -L'
+  assert_has "$(gpu_uuids {0..7})"
+  assert_lacks modprobe
+}
+
 random_masks() {
   local compare=(/usr/bin/python3 "$SOURCE/tests/e2e/lib/random_masks.py")
   try "${compare[@]}" 1 60
