@@ -136,7 +136,7 @@ Outcome mask_malformed(const Case& seen) {
   if (mask == nullptr) return {};
   Diagnosis found{Severity::error, text("{} is not a list that the driver can read", mask->name),
                   text("{}, in which {} is {}", setting(*mask), shell_word(mask->entry),
-                       mask->stop == Stop::repeated ? "named twice" : "neither an index nor a UUID"),
+                       mask->stop == Stop::repeated ? "named twice" : flaw_of_entry(*mask)),
                   "it takes single entries with commas between them: no quotes, brackets, ranges or words",
                   ways_to_mend(seen, mask->name)};
   std::string bare = mask->value;

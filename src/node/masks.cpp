@@ -217,6 +217,16 @@ RuntimeView view_of(const Node& node, Runtime runtime, const VariableLookup& var
 
 }  // namespace
 
+const char* flaw_of_entry(const Mask& mask) {
+  const auto kind_of = [](std::string_view entry) {
+    return entry.starts_with("GPU-") || entry.starts_with("MIG-") ? entry.substr(0, 4) : "";
+  };
+  const bool is_an_id = !kind_of(mask.entry).empty() || parse_number<size_t>(mask.entry);
+  if (is_an_id && kind_of(mask.entry) != kind_of(trim(mask.value)))
+    return "of another kind than the first entry";
+  return kind_of(mask.entry).empty() ? "neither an index nor a UUID" : "a UUID with a stray space or sign";
+}
+
 bool counts_before(const Node& node, HostIndex a, HostIndex b) {
   return std::pair(node[a].kfd_node, a) < std::pair(node[b].kfd_node, b);
 }

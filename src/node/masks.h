@@ -20,6 +20,9 @@ struct Mask {
   std::string doubt;  // with `unknown`: why there is no telling what it names
 };
 
+// For a malformed mask: what its entry is, as in "neither an index nor a UUID".
+const char* flaw_of_entry(const Mask& mask);
+
 // What one runtime will offer a process.
 struct RuntimeView {
   Runtime runtime;

@@ -113,6 +113,7 @@ odd_masks() {
   reads '5, 2 ' "" 5 2
   reads 0-3,6 mask-malformed 0 6
   reads "1,$(gpu_uuid 2)" mask-malformed 1
+  assert_has "is of another kind than the first entry"
   reads 1,2,1 mask-malformed
   reads 1,9,2 mask-out-of-range 1
 }
