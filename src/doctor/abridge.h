@@ -1,4 +1,5 @@
-// srun passes a task's output on in pieces of 1 KiB, and mixes the pieces of longer lines with other tasks'.
+// A scheduler may pass a task's output on in pieces of 1 KiB, and mix the pieces of longer lines with other
+// tasks'.
 #pragma once
 
 #include "base/json_fwd.h"

@@ -1,8 +1,10 @@
 // What the kernel lets the process open, against what it was given.
 #include "base/quote.h"
 #include "base/text.h"
+#include "doctor/advisers.h"
 #include "doctor/checks.h"
 #include "doctor/collect.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -32,9 +34,11 @@ std::vector<Remedy> ways_to_fence(const Case& seen) {
   if (!seen.container.empty() && seen.container != "apptainer")
     remedies[0].what += "; for a container, put 'gpufence container' before 'docker run' or 'podman run'";
   if (!seen.job) return remedies;
-  const std::string adapter = seen.job->scheduler == "htcondor" ? "condor" : seen.job->scheduler;
-  remedies.push_back({Actor::administrator, "fence every job, with the lines that this prints",
-                      "gpufence setup " + (seen.job->step == "extern" ? "ssh" : adapter)});
+  const Tools& tools = tools_for(*seen.job);
+  if (const char* target = (is_login_step(*seen.job) ? tools.login_setup : tools.setup).name) {
+    remedies.push_back({Actor::administrator, "fence every job, with the lines that this prints",
+                        text("gpufence setup {}", target)});
+  }
   return remedies;
 }
 
@@ -67,7 +71,7 @@ Diagnosis explain_blocked(const Case& seen, const std::string& message, const st
 
 // How many tasks of its step, or ranks of its program, share this node.
 size_t local_tasks(const Case& seen) {
-  size_t tasks = split(seen.variable("SLURM_GTIDS").value_or(""), ',').size();
+  size_t tasks = step_share(seen.process.environment).tasks_here;
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE"})
     tasks = std::max(tasks, parse_number<size_t>(seen.variable(name).value_or("")).value_or(0));
   return tasks;
@@ -107,7 +111,7 @@ Outcome graphics_open(const Case& seen) {
   for (const GpuRef& ref : seen.node.whole_gpus()) {
     const std::vector<DeviceNode>& nodes = seen.node[ref.gpu].nodes;
     if (nodes.empty() || !common_gpus({ref}, seen.owned).empty()) continue;
-    if (!common_gpus({ref}, seen.recorded).empty()) continue;  // another task's, which Slurm alone closes
+    if (!common_gpus({ref}, seen.recorded).empty()) continue;  // another task's, which the scheduler closes
     const Verdict compute = seen.verdict(nodes.front().path);
     // Where nothing was granted, an absent node may only be waiting for its first use.
     if (compute != Verdict::denied_by_cgroup && (compute != Verdict::absent || !seen.grant)) continue;
@@ -123,11 +127,8 @@ Outcome graphics_open(const Case& seen) {
                   text("their compute nodes are closed, but it can open {}", first_few(paths)),
                   "the fence leaves out /dev/dri, through which programs render and decode video",
                   ways_to_fence(seen)};
-  if (seen.job && seen.job->scheduler == "slurm") {
-    found.remedies.insert(found.remedies.begin() + 1,
-                          {Actor::administrator, "name all of each GPU's nodes in gres.conf, as in",
-                           "Name=gpu MultipleFiles=/dev/nvidia0,/dev/dri/card1,/dev/dri/renderD128"});
-  }
+  if (const auto remedy = adviser_for(seen.job).close_graphics_nodes)
+    found.remedies.insert(found.remedies.begin() + 1, remedy());
   return found;
 }
 
@@ -178,12 +179,15 @@ Outcome uvm_unavailable(const Case& seen) {
 
 Outcome loop_denied(const Case& seen) {
   if (seen.loop_denial.empty() || seen.container == "apptainer") return {};
+  std::string allow = "allow them";
+  for (const Adviser* adviser : advisers()) {
+    if (!adviser->where_to_allow_devices.empty()) allow += text("; {}", adviser->where_to_allow_devices);
+  }
   return Diagnosis{Severity::warning,
                    "loop devices are denied, so SIF images cannot be mounted",
                    seen.loop_denial,
                    "the device cgroup closes more than other jobs' GPUs",
-                   {{Actor::administrator, "allow them; under PBS, in devices.allow of the cgroups hook",
-                     R"("b 7:* rwm", "c 10:237 rwm")"},
+                   {{Actor::administrator, allow, R"("b 7:* rwm", "c 10:237 rwm")"},
                     {Actor::user, "run the image without a loop device",
                      "apptainer exec --userns --unsquash IMAGE COMMAND"}}};
 }
@@ -203,12 +207,13 @@ Outcome outside_job(const Case& seen) {
       "an ssh login or a container daemon started it, so the job's fence, limits and end pass it by",
       {{Actor::user, "give it the job's GPUs and no others",
         text("gpufence run --job {} -- COMMAND", shell_word(job.id))}}};
-  if (job.scheduler != "slurm") return found;
-  if (is_fenced) found.remedies.clear();
-  found.remedies.insert(found.remedies.begin(),
-                        {Actor::user, "start it inside the job",
-                         text("srun --overlap --jobid {} COMMAND", shell_word(job.id))});
-  found.remedies.push_back({Actor::administrator, "adopt ssh logins into their jobs", "gpufence setup ssh"});
+  if (const auto start_inside = adviser_for(job).start_inside) {
+    if (is_fenced) found.remedies.clear();
+    found.remedies.insert(found.remedies.begin(), start_inside(job));
+  }
+  if (const char* target = tools_for(job).login_setup.name)
+    found.remedies.push_back(
+        {Actor::administrator, "adopt ssh logins into their jobs", text("gpufence setup {}", target)});
   return found;
 }
 
@@ -241,8 +246,7 @@ Outcome peer_gpu_hidden(const Case& seen) {
   const size_t tasks = local_tasks(seen);
   const Refs parts = seen.node.smallest_parts(seen.owned);
   const size_t open = count_reachable(seen, parts);
-  const size_t all = std::max(
-      parts.size(), parse_number<size_t>(seen.variable("SLURM_GPUS_ON_NODE").value_or("")).value_or(0));
+  const size_t all = std::max(parts.size(), step_share(seen.process.environment).gpus_here);
   // MIG instances have no peer-to-peer to lose.
   if (!seen.job || tasks < 2 || open == 0 || open >= all || parts.front().mig) return {};
   Diagnosis found{
@@ -253,10 +257,7 @@ Outcome peer_gpu_hidden(const Case& seen) {
       "each task has a fence of its own, in which NCCL peer-to-peer and CUDA IPC fail",
       {{Actor::user, "put one fence around the launcher, and let each task pick by its local rank",
         "gpufence run -- LAUNCHER COMMAND"}}};
-  if (seen.job->scheduler == "slurm") {
-    found.remedies = {{Actor::user, "give the GPUs to the step, and let each task pick by SLURM_LOCALID",
-                       text("srun --ntasks-per-node={} --gres=gpu:{} COMMAND", tasks, all)}};
-  }
+  if (const auto remedy = adviser_for(seen.job).share_gpus_among) found.remedies = {remedy(tasks, all)};
   return found;
 }
 

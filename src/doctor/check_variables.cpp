@@ -3,6 +3,7 @@
 
 #include "base/quote.h"
 #include "base/text.h"
+#include "doctor/advisers.h"
 #include "doctor/checks.h"
 #include "launch/launch.h"
 
@@ -199,9 +200,7 @@ Outcome mask_foreign_vendor(const Case& seen) {
                   "set: " + join(names, ", "),
                   "schedulers set every vendor's mask, and programs such as Ollama then skip CUDA",
                   {{Actor::user, "unset it, since empty is not enough", "unset " + join(names, " ")}}};
-  if (seen.job && seen.job->scheduler == "slurm")
-    found.remedies.push_back(
-        {Actor::administrator, "add to each GPU's line in gres.conf", "Flags=nvidia_gpu_env"});
+  if (const auto remedy = adviser_for(seen.job).set_no_foreign_masks) found.remedies.push_back(remedy());
   return found;
 }
 

@@ -15,7 +15,7 @@ struct Case : Facts {
   bool computes_with(Runtime runtime) const;
   // The part of `refs` that is outside its grant's job or lease. Empty where it has no grant.
   std::vector<GpuRef> foreign_among(const std::vector<GpuRef>& refs) const;
-  // "Slurm job 7", or "this process".
+  // "TITLE job 7", or "this process".
   std::string subject() const;
   // "GPU-24a2cfec, GPU-35a012ac", or "none". An index would not say from where it counts.
   std::string names(const std::vector<GpuRef>& refs) const;

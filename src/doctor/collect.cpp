@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
+#include "doctor/advisers.h"
 #include "doctor/libraries.h"
 #include "doctor/target.h"
 #include "node/landlock_notice.h"
@@ -86,7 +87,7 @@ std::string writable_cgroup_above_fence(const CgroupPaths& cgroups) {
     for (std::string_view below = path; below.size() > 1; below = parent_path(below)) {
       const std::string above(parent_path(below));
       const bool leaves_fence = has_text(path.substr(above.size()), "gpufence-") ||
-                                (is_in_slurm_tree(path) && !is_in_slurm_tree(above));
+                                (is_in_a_schedulers_tree(path) && !is_in_a_schedulers_tree(above));
       const Result<Fd> cgroup = leaves_fence ? open_cgroup(version, above) : Error{};
       if (cgroup && faccessat(cgroup->get(), "cgroup.procs", W_OK, 0) == 0) return above;
     }

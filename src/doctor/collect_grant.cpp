@@ -1,12 +1,13 @@
 // Which GPUs a process is meant to use, which it may reach, and whether it is inside its job.
 #include "base/files.h"
 #include "base/text.h"
+#include "doctor/advisers.h"
 #include "doctor/collect.h"
 #include "launch/launch.h"
 #include "node/gpu_ids.h"
 #include "node/nvml.h"
 #include "plan/hand_down.h"
-#include "schedulers/slurm/holds.h"
+#include "schedulers/scheduler.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -28,15 +29,6 @@ void learn_instance_uuids(Node& node, const Refs& given, std::string_view names)
   }
 }
 
-void read_slurm_record(Facts& facts) {
-  if (!facts.job || facts.job->scheduler != "slurm") return;
-  const std::optional<Hold> hold =
-      find_slurm_hold(facts.job->id, facts.process.uid, facts.process.environment).value_or(std::nullopt);
-  if (!hold) return;
-  recall_uuids(facts.node, *hold);
-  facts.recorded = gpus_in_hold(facts.node, *hold).value_or({});
-}
-
 // A container with a host name of its own keeps only the public variable.
 std::optional<Grant> given_by_gpufence(Facts& facts) {
   const std::optional<std::string> names = facts.variable("GPUFENCE_GPUS");
@@ -52,22 +44,28 @@ std::optional<Grant> given_by_gpufence(Facts& facts) {
   return gpus ? std::optional(Grant{facts.job, gpus.take(), "GPUFENCE_GPUS"}) : std::nullopt;
 }
 
-// Slurm's variable may name a single task's GPU, and the job's others are no trespass. Finding those can take
-// a request to the controller, so it is done only where it matters.
+// A scheduler's variable may name a single task's GPU, and the job's others are no trespass. Finding those
+// can take a request to the scheduler, so it is done only where it matters.
 Refs whole_job(const Facts& facts, const Refs& step) {
-  if (!facts.variable("SLURM_STEP_GPUS") || covers(facts.node, step, reachable_gpus(facts.node))) return step;
   std::vector<std::string> entries = facts.process.environment.entries();
-  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with("SLURM_STEP_GPUS="); });
+  size_t dropped = 0;
+  for (const Adviser* adviser : advisers()) {
+    if (adviser->task_gpus_variable.empty()) continue;
+    const std::string start = text("{}=", adviser->task_gpus_variable);
+    dropped += std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(start); });
+  }
+  if (dropped == 0 || covers(facts.node, step, reachable_gpus(facts.node))) return step;
   Process login = facts.process;
   login.environment = Environment(std::move(entries));
   const std::optional<Grant> job = find_job_grant(facts.node, login, std::nullopt).value_or(std::nullopt);
   return job && covers(facts.node, job->gpus, step) ? job->gpus : step;
 }
 
-// The tasks of a Slurm step share one fence, so with no word on the job, more open GPUs prove nothing.
+// The tasks of a step share one fence, so with no word on the job, more open GPUs prove nothing.
 Refs owned_without_the_job(Facts& facts, const Refs& given) {
   Refs open = reachable_gpus(facts.node);
-  if (!facts.job || facts.job->scheduler != "slurm" || facts.variable("GPUFENCE_FENCE") == "env" ||
+  const Scheduler* scheduler = facts.job ? find_scheduler(facts.job->scheduler) : nullptr;
+  if (scheduler == nullptr || !scheduler->has_steps || facts.variable("GPUFENCE_FENCE") == "env" ||
       covers(facts.node, given, open)) {
     return given;
   }
@@ -79,8 +77,9 @@ Refs owned_without_the_job(Facts& facts, const Refs& given) {
 // cgroup namespace, the paths of others start with "/..", and its own tells nothing.
 bool has_left_its_job(const Process& process, const Job& job) {
   const auto& own = process.cgroups.all;
-  if (job.scheduler == "slurm" && job.step.empty()) return false;  // salloc's own shell was never inside
-  if (std::any_of(own.begin(), own.end(), is_in_slurm_tree) || enclosing_job({.cgroups = process.cgroups}))
+  if (!ends_with_job(job)) return false;  // an allocation's own shell was never inside
+  if (std::any_of(own.begin(), own.end(), is_in_a_schedulers_tree) ||
+      enclosing_job({.cgroups = process.cgroups}))
     return false;
   for (const pid_t pid : list_processes().value_or({})) {
     const std::string cgroups = read_file(text("/proc/{}/cgroup", pid)).value_or("");
@@ -95,7 +94,8 @@ bool has_left_its_job(const Process& process, const Job& job) {
 
 void collect_grant(Facts& facts) {
   facts.job = enclosing_job(facts.process);
-  read_slurm_record(facts);
+  if (const auto recorded_gpus = adviser_for(facts.job).recorded_gpus; recorded_gpus != nullptr && facts.job)
+    facts.recorded = recorded_gpus(facts.node, *facts.job, facts.process);
   const std::optional<Grant> given = given_by_gpufence(facts);
   Result<std::optional<Grant>> found = find_job_grant(facts.node, facts.process, std::nullopt);
   if (found && *found) {

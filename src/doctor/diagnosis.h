@@ -1,17 +1,9 @@
 // A finding of doctor's: besides its message, the evidence, the cause, and who can do what about it.
 #pragma once
 
-#include "base/finding.h"
+#include "schedulers/adviser.h"
 
 namespace gpufence::doctor {
-
-enum class Actor { user, administrator };
-
-struct Remedy {
-  Actor by;
-  std::string what;
-  std::string line;  // a command, in which COMMAND stands for the user's own, or a setting; may be empty
-};
 
 struct Diagnosis {
   Severity severity;

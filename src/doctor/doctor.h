@@ -3,20 +3,14 @@
 
 #include <sys/types.h>
 
-#include "base/finding.h"
 #include "base/result.h"
-#include "node/node.h"
+#include "schedulers/adviser.h"
 
 namespace gpufence::doctor {
 
 // The report (doctor/report.h) on that process, with its "pid".
 Result<Json> examine_process(pid_t pid);
 
-struct NodeHealth {
-  std::vector<std::string> sound;  // what was checked and found well
-  std::vector<Finding> findings;
-  std::vector<std::string> unchecked;
-};
 // Whether the settings load, the GPUs can be read, the adapters fit, and a fence can be set.
 NodeHealth examine_node();
 

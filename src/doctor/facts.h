@@ -40,7 +40,7 @@ struct Facts {
   std::optional<Job> job;        // that the process is in
   std::optional<Grant> grant;    // what it is meant to use: its job's GPUs, or the part that gpufence gave it
   std::vector<GpuRef> owned;     // with a grant: all that it may reach without trespassing
-  std::vector<GpuRef> recorded;  // all of its Slurm job's, where the plugin has noted them
+  std::vector<GpuRef> recorded;  // all of its job's, where the adapter has noted them
   bool granted_by_gpufence = false;
   std::string lost_gpu;              // why a GPU of its job is not on this node at all
   std::vector<Job> jobs_outside_of;  // its owner's jobs on this node, where it is in the cgroup of none

@@ -1,7 +1,8 @@
 // `doctor --node`: what a node health check wants to know.
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "doctor/adapters.h"
+#include "doctor/advisers.h"
+#include "doctor/doctor.h"
 #include "launch/inventory.h"
 #include "launch/launch.h"
 #include "node/discover.h"
@@ -21,6 +22,12 @@ void check_settings(NodeHealth& health) {
   health.sound.push_back(text("mode {}", config->mode == Mode::enforce  ? "enforce"
                                          : config->mode == Mode::report ? "report"
                                                                         : "off"));
+}
+
+void check_adapters(NodeHealth& health) {
+  for (const Adviser* adviser : advisers()) {
+    if (adviser->check_adapters != nullptr) adviser->check_adapters(health);
+  }
 }
 
 // Root's fences are cgroups, and so are the adapters'.

@@ -4,6 +4,7 @@
 
 #include "base/descriptors.h"
 #include "base/text.h"
+#include "doctor/advisers.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -15,10 +16,14 @@ bool has_written_over_variables(pid_t pid) {
 }
 
 Result<void> give_up_root(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
-  // Once this child runs scontrol, the owner can trace it.
+  // Once this child runs a scheduler's command, the owner can trace it.
   std::vector<VariableChange> kept;
-  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "SLURM_CONF"})
-    kept.push_back({name, Environment::current().get(name)});
+  const auto keep = [&](std::string_view names) {
+    for (const std::string_view name : words(names))
+      kept.push_back({std::string(name), Environment::current().get(name)});
+  };
+  keep("PATH LD_LIBRARY_PATH");
+  for (const Adviser* adviser : advisers()) keep(adviser->needed_variables);
   clearenv();
   TRY(change_environment(kept));
   setsid();

@@ -185,7 +185,7 @@ Result<void> attach_device_program(int cgroup, const Plan& plan) {
   }
   const Attached after = TRY(query(cgroup, BPF_F_QUERY_EFFECTIVE));
   for (const uint32_t id : before.ids) {
-    // Slurm replaces its job's program for each step, so an id may also have ceased to exist.
+    // A scheduler may replace its job's program for each step, so an id may also have ceased to exist.
     if (!contains(after.ids, id) && program_with_id(id))
       return fail("attaching would switch off device program {}", id);
   }

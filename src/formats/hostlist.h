@@ -1,4 +1,4 @@
-// Slurm's lists of names, used for nodes and device files: "n[01-04,07],r[1-2]n[1-4]", "/dev/nvidia[0,2-3]".
+// Lists of names with ranges, for nodes and device files: "n[01-04,07],r[1-2]n[1-4]", "/dev/nvidia[0,2-3]".
 #pragma once
 
 #include <string>

@@ -97,7 +97,7 @@ std::string Sources::locate(std::string_view name, std::string_view folder) cons
     for (const std::string_view base : {folder, std::string_view(copy_folder_)}) {
       std::string path = path_in(base, name.substr(slash + 1));
       struct stat status {};
-      // gres.conf may well include /shared/gres.conf, and that is not itself.
+      // a.conf may well include /shared/a.conf, and that is not itself.
       if (stat(path.c_str(), &status) == 0 && !contains(open_, std::pair(status.st_dev, status.st_ino)))
         return path;
     }

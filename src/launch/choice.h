@@ -11,7 +11,7 @@ Result<Grant> choose_gpus(const Node& node, const std::optional<Grant>& limit, s
 // Fails, with the cause, if the calling process could not use one of the granted GPUs.
 Result<void> require_usable(const Node& node, const Grant& grant);
 
-// "Slurm job 1317", or "the enclosing gpufence run".
+// "TITLE job 1317", or "the enclosing gpufence run".
 std::string owner_of(const Grant& grant);
 
 }  // namespace gpufence

@@ -2,41 +2,30 @@
 
 #include <algorithm>
 
-#include "lint/rule.h"
+#include "lint/inputs.h"
+#include "lint/linters.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::lint {
-namespace {
 
-bool is_earlier(const Finding& left, const Finding& right) {
-  return std::tie(left.file, left.line) < std::tie(right.file, right.line);
+std::vector<const Linter*> linters() {
+  std::vector<const Linter*> all;
+  for (const Tools* tools : all_tools()) {
+    if (tools->linter != nullptr) all.push_back(tools->linter);
+  }
+  all.insert(all.end(), {&kContainerLinter, &kOwnLinter});
+  return all;
 }
-
-// Keeps `findings` in order.
-void apply_rules(const Site& site, std::vector<Finding>& findings) {
-  const auto apply = [&](const char* id, void (*rule)(const Site&, Report&)) {
-    Report report(id, findings);
-    const auto before = std::ssize(findings);
-    rule(site, report);
-    // A rule mostly reports in the order of the file already.
-    const auto added = findings.begin() + before;
-    if (!std::is_sorted(added, findings.end(), is_earlier))
-      std::stable_sort(added, findings.end(), is_earlier);
-    std::inplace_merge(findings.begin(), added, findings.end(), is_earlier);
-  };
-#define GPUFENCE_RULE(id, function) apply(id, function);
-#include "lint/rules/table.inc"
-#undef GPUFENCE_RULE
-}
-
-}  // namespace
 
 Result<Outcome> check(const std::vector<std::string>& paths) {
   Outcome outcome;
   const std::vector<SiteFiles> sites = TRY(find_sites(paths));
-  for (const SiteFiles& files : sites) {
-    const Site site = collect_site(files);
-    apply_rules(site, outcome.findings);
-    outcome.files.insert(outcome.files.end(), site.files.begin(), site.files.end());
+  for (const SiteFiles& site : sites) {
+    for (const Linter* linter : linters()) {
+      Outcome part = inspect(*linter, site);
+      merge_findings(outcome.findings, std::move(part.findings));
+      outcome.files.insert(outcome.files.end(), part.files.begin(), part.files.end());
+    }
   }
   std::sort(outcome.files.begin(), outcome.files.end());
   outcome.files.erase(std::unique(outcome.files.begin(), outcome.files.end()), outcome.files.end());

@@ -79,7 +79,7 @@ class Cluster {
         output.in.get(),
         output.in.get(),
         true};
-    if (!route.step.empty()) spawn.variables = without_step_options(Environment::current());
+    spawn.variables = route.variables;
     const pid_t pid = TRY(children_.start(spawn));
     members_.push_back({route.node, pid, std::move(orders.in), std::move(output.out)});
     return {};
@@ -147,9 +147,9 @@ class Cluster {
     // Asked again, --gpus would wait for other GPUs than the head's.
     const Words choice = route.step.empty() ? route.choice : Words{members_.front().choice};
     Spawn spawn{joined(route.step, fenced(program_, choice, plan_.settings, folder_, plan_.command))};
-    if (!route.step.empty()) spawn.variables = without_step_options(Environment::current());
+    spawn.variables = route.variables;
     spawn.variables.push_back({"RAY_ADDRESS", address_});
-    // srun must live to end its step.
+    // A scheduler's command must live to end its step.
     spawn.signal_if_orphaned = route.step.empty() ? SIGKILL : SIGTERM;
     const pid_t command = TRY(children_.start(spawn));
     while (true) {
@@ -253,7 +253,7 @@ class Cluster {
       return false;
     };
     all_end_within(kGraceMs, Stage::started);
-    // An srun that is still waiting for its step reads no input.
+    // A scheduler's command that is still waiting for its step reads no input.
     for (const int signal : {SIGTERM, SIGKILL}) {
       if (all_end_within(kLastChanceMs, Stage::launched)) return;
       for (const Member& member : members_) children_.send(member.pid, signal);

@@ -4,27 +4,14 @@
 #include "node/node.h"
 #include "process/environment.h"
 #include "ray/messages.h"
+#include "schedulers/slurm/stepper.h"
 
 namespace gpufence::ray {
 
 using Words = std::vector<std::string>;
+using gpufence::parse_allocation;
 
 Words joined(Words first, const Words& second);
-
-// A job's share of one node.
-struct SlurmNode {
-  std::string name;
-  size_t gpus = 0;
-
-  bool operator==(const SlurmNode&) const = default;
-};
-
-// From the output of `scontrol --details show job`, which may describe a whole array.
-Result<std::vector<SlurmNode>> parse_allocation(std::string_view details, const std::string& job_id);
-// The srun for one task with all of that share, beside whatever steps are running.
-Words step_on(const SlurmNode& node, const std::vector<SlurmNode>& all, const std::string& job_id);
-// Drops what srun would take for options: they describe the whole job, or the caller's own step.
-std::vector<VariableChange> without_step_options(const Environment& inherited);
 
 // The option that names exactly these GPUs.
 std::string choice_of(const Words& gpu_ids);

@@ -38,7 +38,7 @@ struct Order {
   bool is_head() const { return address.empty(); }
 };
 
-// Ends with a newline, because srun passes its input on by lines.
+// Ends with a newline, because a scheduler may pass its input on by lines.
 inline constexpr std::string_view kEndOfOrder{"\0end\0\n", 6};
 std::string order_line(const Order& order);
 Result<Order> parse_order(std::string_view line);
@@ -46,7 +46,7 @@ Result<Order> parse_order(std::string_view line);
 inline constexpr std::string_view kAskForLog = "log\n";
 
 std::string event_line(const Json& event);
-// None for any other line, such as a message of srun's.
+// None for any other line, such as a message of the scheduler's.
 std::optional<Json> parse_event(std::string_view line);
 
 // What a `checked` event means for a node that has `gpus`: an Error if they are not all there, else any

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "plan/hand_down.h"
 #include "ray/children.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::ray {
 namespace {
@@ -24,13 +25,13 @@ constexpr std::string_view kScript =
 constexpr const char* kScriptName = "start_node.py";
 constexpr int64_t kGraceMs = 10'000;
 
-// Those that this process may run on, and no more than its Slurm step was given.
+// Those that this process may run on, and no more than its step was given.
 size_t usable_cpus(const Environment& environment) {
   std::array<cpu_set_t, 8> sets{};
   const size_t allowed =
       sched_getaffinity(0, sizeof sets, sets.data()) == 0 ? CPU_COUNT_S(sizeof sets, sets.data()) : 1;
-  const auto given = parse_number<size_t>(environment.get("SLURM_CPUS_ON_NODE").value_or(""));
-  return std::min(allowed, given.value_or(allowed));
+  const size_t given = step_share(environment).cpus_here;
+  return given > 0 ? std::min(allowed, given) : allowed;
 }
 
 // Ray uses the head's path on every node. Where nodes share a file system, the folder is there already.
@@ -113,7 +114,7 @@ class Supervisor {
     const std::optional<int> own_end = ray ? children_.status_of(*ray) : std::nullopt;
     const bool wants_log = own_end || has_text(input_, kAskForLog);
     const std::string log = wants_log ? collect_log(output.get(), folder) : "";
-    // At the end of a job Slurm signals srun too, which then kills this process at any moment.
+    // At the end of a job the step's command is signalled too, and kills this process at any moment.
     if (signal_ != 0) remove_folder(folder);
     if (ray) {
       children_.send(*ray, SIGTERM);
@@ -121,7 +122,7 @@ class Supervisor {
     }
     children_.kill_all(kGraceMs);
     remove_folder(folder);
-    // Last, because srun kills the step once it finds that nobody reads its output.
+    // Last, because the step's command kills the step once it finds that nobody reads its output.
     static_cast<void>(write_all(STDERR_FILENO, log));
     if (!ray) return ray.take_error();
     return signal_ != 0 ? 128 + signal_ : own_end.value_or(0);
@@ -174,7 +175,7 @@ class Supervisor {
 }  // namespace
 
 Result<int> supervise_node(const Launch& launch, const Words& choice) {
-  // Slurm's --signal goes to every step, and is meant for the command.
+  // A scheduler's warning signal goes to every step, and is meant for the command.
   signal(SIGUSR1, SIG_IGN);
   signal(SIGUSR2, SIG_IGN);
   return Supervisor(launch, TRY(Children::watch())).run(choice);

@@ -8,8 +8,9 @@ namespace gpufence::ray {
 
 struct Route {
   std::string node;
-  Words step;    // the srun that goes there; empty to start a process directly
+  Words step;    // the scheduler's command that goes there; empty to start a process directly
   Words choice;  // the options with which gpufence finds the GPUs there
+  std::vector<VariableChange> variables;  // for `step`
 };
 
 struct Routes {
@@ -17,7 +18,8 @@ struct Routes {
   Route command;             // to the head's node, because a driver needs a raylet beside it
 };
 
-// Every node of the Slurm job that `job_id` names or that the caller is in; else this machine.
+// Every node of the job that `job_id` names or that the caller is in, where its scheduler can start steps
+// there; else this machine.
 // `here` is the caller's own launch, or why there is none. `choice` holds the user's --gpus or --gpu-ids.
 // A process that is started directly finds the GPUs of `here` in the scope variable.
 Result<Routes> find_routes(const Result<Launch>& here, const std::optional<std::string>& job_id,

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "holds/ledger.h"
 #include "plan/hand_down.h"
-#include "schedulers/slurm/controller.h"
-#include "schedulers/slurm/holds.h"
 
 namespace gpufence::status {
 namespace {
@@ -75,11 +73,13 @@ void add_details(Holder& holder, const Process& process) {
 // The first processes of jobs give the commands, and the jobs that nothing else told of.
 void add_from_processes(const Node& node, std::vector<Holder>& holders, std::vector<std::string>& notes) {
   bool some_are_hidden = false;
-  for (const pid_t pid : children_of_named({"slurmstepd", "condor_starter", "pbs_mom"})) {
+  std::vector<std::string_view> launchers;
+  for (const Scheduler* scheduler : schedulers()) launchers.push_back(scheduler->launcher);
+  for (const pid_t pid : children_of_named(launchers)) {
     const Result<Process> process = glance_at_process(pid);
     if (!process) continue;
     const std::optional<Job> job = job_of(*process);
-    if (job && job->step == "extern") continue;
+    if (job && is_login_step(*job)) continue;
     const auto known = std::find_if(holders.begin(), holders.end(), [&](const Holder& holder) {
       if (holder.uid != process->uid) return false;
       if (job) return holder.job->scheduler == job->scheduler && holder.job->id == job->id;
@@ -111,36 +111,17 @@ std::optional<Job> job_of(const Process& process) {
   return job;
 }
 
-Result<std::vector<Holder>> JobFinder::ask_slurm(const Node& node, const Process& self) {
-  const SlurmGpuList list = TRY(gpu_list_for(node, self.environment, {}));
-  const SlurmController controller(self.environment);
-  const std::string output =
-      TRY(controller.ask({"squeue", "--noheader", "--all", "--states=RUNNING", "--sort=i", "--format=%A %U",
-                          "--nodelist=" + self.environment.get("SLURMD_NODENAME").value_or("localhost")}));
-  std::vector<Holder> holders;
-  std::map<std::string, std::string> positions;
-  for (const std::string_view line : lines(output)) {
-    const auto fields = words(line);
-    if (fields.size() != 2) continue;
-    const std::string id(fields[0]);
-    const Result<std::string> asked =
-        slurm_positions_.contains(id) ? slurm_positions_[id] : controller.gpus_of(id);
-    if (!asked) continue;  // it has just ended
-    positions[id] = *asked;
-    holders.push_back({.uid = parse_number<uid_t>(fields[1]), .job = job_named("slurm", id)});
-    holders.back().gpus = node.smallest_parts(TRY(list.at_each(*asked)));
-  }
-  slurm_positions_ = std::move(positions);
-  return holders;
-}
-
 std::vector<Holder> JobFinder::find(const Node& node, const Process& self, std::vector<std::string>& notes) {
   std::vector<Holder> holders = from_ledger(node, notes);
   const std::optional<std::string> scheduler = running_scheduler(self.environment);
-  if (scheduler == "Slurm" && holders.empty()) {
-    Result<std::vector<Holder>> asked = ask_slurm(node, self);
-    if (!asked) notes.push_back("cannot ask Slurm for its jobs: " + asked.error().message);
-    holders = std::move(asked).value_or({});
+  for (const Tools* tools : all_tools()) {
+    if (!holders.empty() || tools->running_jobs == nullptr || scheduler != tools->scheduler().title) continue;
+    Result<std::vector<RunningJob>> asked = tools->running_jobs(node, self.environment, memo_);
+    if (!asked)
+      notes.push_back(
+          text("cannot ask {} for its jobs: {}", tools->scheduler().title, asked.error().message));
+    for (const RunningJob& running : std::move(asked).value_or({}))
+      holders.push_back({.uid = running.uid, .job = running.job, .gpus = node.smallest_parts(running.gpus)});
   }
   if (scheduler || !holders.empty()) add_from_processes(node, holders, notes);
   return holders;

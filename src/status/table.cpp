@@ -1,6 +1,7 @@
 #include "base/duration.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "schedulers/tools.h"
 #include "status/views.h"
 
 namespace gpufence::status {
@@ -63,11 +64,9 @@ Cell utilisation_of(const Row& row, const Screen& screen) {
 
 std::string holding_of(const Holder& holder) {
   if (!holder.job) return "lease";
-  // A PBS job's id ends in its server's name.
-  const std::string_view id =
-      holder.job->scheduler == "pbs" ? split(holder.job->id, '.').front() : holder.job->id;
-  return shortened(text("{} {}", holder.job->scheduler == "htcondor" ? "condor" : holder.job->scheduler, id),
-                   16);
+  const Job& job = *holder.job;
+  const auto short_label = tools_for(job).short_label;
+  return shortened(short_label != nullptr ? short_label(job) : text("{} {}", job.scheduler, job.id), 16);
 }
 
 Line holder_line(const Holder& holder, int64_t now) {

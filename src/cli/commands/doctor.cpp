@@ -7,18 +7,17 @@
 #include "cli/output.h"
 #include "doctor/abridge.h"
 #include "doctor/report.h"
-#include "schedulers/slurm/gpu_list.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::cli {
 namespace {
 
-// On one line, so that the lines of many nodes can share a pipe. The name is the one that srun -w takes.
+// On one line, so that the lines of many nodes can share a pipe.
 Result<void> print_document(const Json& content) {
   const Environment environment = Environment::current();
-  Json document = json_document({{"node", slurm_node_names(environment).front()}});
+  Json document = json_document({{"node", node_name(environment)}});
   document.update(content);
-  const bool is_shared = parse_number<int>(environment.get("SLURM_STEP_NUM_TASKS").value_or("")) > 1 &&
-                         member(content, "against").is_null();
+  const bool is_shared = step_share(environment).tasks > 1 && member(content, "against").is_null();
   return print(one_line(is_shared ? doctor::abridged(document) : document) + "\n");
 }
 

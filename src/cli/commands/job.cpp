@@ -1,17 +1,15 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
 #include "node/discover.h"
-#include "schedulers/htcondor/grant.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::cli {
 namespace {
-
-constexpr Option kJobAd{"job-ad", 0, "ATTRIBUTE", "print an attribute of this HTCondor job's ClassAd"};
-constexpr Option kMachineAd{"machine-ad", 0, "ATTRIBUTE", "print an attribute of its slot's ClassAd"};
 
 Json as_json(const Node& node, const Grant& grant) {
   const Job job = grant.job.value_or(Job{});
@@ -27,15 +25,17 @@ std::string in_words(const Node& node, const Grant& grant) {
                        {"Source:", grant.source}});
 }
 
-Result<int> show_attribute(const char* variable, const std::string& name, bool in_json) {
-  const Environment environment = Environment::current();
-  const std::optional<std::string> written = TRY(read_condor_ad(environment, variable)).find(name);
-  if (!written) {
-    return fail("the ClassAd {} has no attribute '{}'", environment.get(variable).value_or(""), name)
-        .with_exit_status(kFoundProblem);
-  }
-  const Json value = classad_value(*written);
-  const std::string plain = string_in(value).value_or(*written);
+std::vector<AttributeOption> attribute_options() {
+  std::vector<AttributeOption> options;
+  for (const Tools* tools : all_tools())
+    options.insert(options.end(), tools->attribute_options.begin(), tools->attribute_options.end());
+  return options;
+}
+
+Result<int> show_attribute(const AttributeOption& option, const std::string& name, bool in_json) {
+  Result<AttributeOption::Value> found = option.read(Environment::current(), name);
+  if (!found && found.error().code == ENODATA) return found.take_error().with_exit_status(kFoundProblem);
+  const auto [value, plain] = TRY(std::move(found));
   if (in_json) {
     TRY(print_json(json_document({{"attribute", name}, {"value", value}})));
   } else {
@@ -59,13 +59,25 @@ Result<int> show_job(const Arguments& arguments) {
 }
 
 Result<int> job(const Arguments& arguments) {
-  const std::vector<std::string> of_job = arguments.values(kJobAd.name);
-  const std::vector<std::string> of_machine = arguments.values(kMachineAd.name);
-  if (of_job.empty() && of_machine.empty()) return show_job(arguments);
-  if (of_job.size() + of_machine.size() > 1) return fail("give one --job-ad or one --machine-ad at a time");
-  if (arguments.has(kJob.name)) return fail("only the enclosing job's ClassAds can be read: leave out --job");
-  return of_job.empty() ? show_attribute(kMachineAdVariable, of_machine[0], arguments.has(kJson.name))
-                        : show_attribute(kJobAdVariable, of_job[0], arguments.has(kJson.name));
+  std::vector<std::pair<AttributeOption, std::string>> asked;
+  std::vector<std::string> choices;
+  for (const AttributeOption& option : attribute_options()) {
+    choices.push_back(text("one --{}", option.name));
+    for (const std::string& name : arguments.values(option.name)) asked.emplace_back(option, name);
+  }
+  if (asked.empty()) return show_job(arguments);
+  if (asked.size() > 1) return fail("give {} at a time", join(choices, " or "));
+  const auto& [option, name] = asked.front();
+  if (arguments.has(kJob.name))
+    return fail("only the enclosing job's {} can be read: leave out --job", option.kept_in);
+  return show_attribute(option, name, arguments.has(kJson.name));
+}
+
+std::vector<Option> options() {
+  std::vector<Option> all{kJob, kJson};
+  for (const AttributeOption& option : attribute_options())
+    all.push_back({option.name, 0, "ATTRIBUTE", option.help});
+  return all;
 }
 
 }  // namespace
@@ -76,7 +88,7 @@ const Command& job_command() {
       Purpose::inspect,
       "Show this job, its GPUs, and who says so",
       nullptr,
-      {kJob, kJson, kJobAd, kMachineAd},
+      options(),
       "An attribute's name may be in any letter case. A string is printed without its quotes, and any other\n"
       "expression as it is written; with --json, lists and nested ads become JSON.\n"
       "The exit status is 1 where there is no job, or no such attribute.",

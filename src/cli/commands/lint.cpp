@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "lint/linters.h"
 
 namespace gpufence::cli {
 namespace {
@@ -31,23 +32,28 @@ Result<int> run(const Arguments& arguments) {
   return exit_status_of(outcome.findings);
 }
 
-}  // namespace
-
-const Command& lint_command() {
-  static const Command command{
-      "lint",
-      Purpose::diagnose,
-      "check a scheduler's and a container runtime's settings for GPU mistakes",
-      "[PATH...]",
-      {{"json", 0, nullptr, "print the findings as JSON"}},
-      "Each PATH is a file or a folder; with none, this node's own files are read: slurm.conf and the\n"
-      "files beside it, sshd's PAM file, the PBS cgroups hook's JSON, HTCondor's configuration,\n"
-      "apptainer.conf, singularity.conf, the NVIDIA Container Toolkit's config.toml, and gpufence's own\n"
-      "config.toml and config.d.\n"
+std::string details() {
+  std::string files;
+  for (const lint::Linter* linter : lint::linters()) files += text("  {}\n", linter->in_help);
+  return text(
+      "Each PATH is a file or a folder; with none, this node's own files are read:\n{}"
       "Nothing is changed and no command is run.\n"
       "\n"
       "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
-      run};
+      files);
+}
+
+}  // namespace
+
+const Command& lint_command() {
+  static const std::string kDetails = details();
+  static const Command command{"lint",
+                               Purpose::diagnose,
+                               "check a scheduler's and a container runtime's settings for GPU mistakes",
+                               "[PATH...]",
+                               {{"json", 0, nullptr, "print the findings as JSON"}},
+                               kDetails.c_str(),
+                               run};
   return command;
 }
 

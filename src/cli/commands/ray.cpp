@@ -8,6 +8,7 @@
 #include "ray/cluster.h"
 #include "ray/node.h"
 #include "ray/routes.h"
+#include "schedulers/tools.h"
 
 namespace gpufence::cli {
 namespace {
@@ -70,9 +71,23 @@ Result<int> run(const Arguments& arguments) {
   return ray::run_cluster(plan, report);
 }
 
+std::string details() {
+  std::vector<std::string> titles;
+  for (const Tools* tools : all_tools()) {
+    if (tools->stepper != nullptr) titles.emplace_back(tools->scheduler().title);
+  }
+  return text(
+      "In a {} job the cluster has every node of the job, and a choice of GPUs applies to each; elsewhere\n"
+      "it has this machine. The command gets RAY_ADDRESS, so ray.init() connects. When it ends, so does the\n"
+      "cluster. The exit status is the command's, or 75 (the GPUs are busy), 125 (gpufence or a node\n"
+      "failed), 126 (cannot execute) or 127 (not found).",
+      join(titles, " or "));
+}
+
 }  // namespace
 
 const Command& ray_command() {
+  static const std::string kDetails = details();
   static const Command kCommand{
       "ray",
       Purpose::launch,
@@ -82,11 +97,7 @@ const Command& ray_command() {
                    {"ray-option", 0, "OPTION",
                     "pass this to 'ray start', as in --ray-option=--num-cpus=4; repeatable"},
                    {"start-timeout", 0, "DURATION", "how long the nodes have to join (default: 2m)"}}),
-      "In a Slurm job the cluster has every node of the job, and a choice of GPUs applies to each; "
-      "elsewhere\n"
-      "it has this machine. The command gets RAY_ADDRESS, so ray.init() connects. When it ends, so does the\n"
-      "cluster. The exit status is the command's, or 75 (the GPUs are busy), 125 (gpufence or a node\n"
-      "failed), 126 (cannot execute) or 127 (not found).",
+      kDetails.c_str(),
       run};
   return kCommand;
 }

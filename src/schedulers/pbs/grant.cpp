@@ -17,7 +17,7 @@ std::optional<Job> job_around(const Process& process) {
     if (const auto cgroup = pbs_cgroup_around(path)) return pbs_scheduler().job(cgroup->job_id);
   }
   const std::string id = process.environment.get("PBS_JOBID").value_or("");
-  // Slurm's stand-in for qsub sets PBS_JOBID too.
+  // Another scheduler's stand-in for qsub sets PBS_JOBID too.
   if (!is_pbs_job_id(id) || id == process.environment.get("SLURM_JOB_ID")) return std::nullopt;
   return pbs_scheduler().job(id);
 }

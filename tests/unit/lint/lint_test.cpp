@@ -387,9 +387,17 @@ TEST(Operands, WithTheSameFilesAreCheckedApart) {
 
 TEST(Manual, DescribesEveryRule) {
   const std::string manual = must(read_file(GPUFENCE_SOURCE_DIR "/docs/lint.md"));
-#define GPUFENCE_RULE(id, function) EXPECT_TRUE(has_text(manual, text("| `{}` |", id))) << (id);
-#include "lint/rules/table.inc"
-#undef GPUFENCE_RULE
+  size_t rules = 0;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(GPUFENCE_SOURCE_DIR "/src")) {
+    const std::string source = read_file(file.path()).value_or("");
+    const auto pieces = split(source, '"');
+    for (size_t i = 1; i < pieces.size(); ++i) {
+      if (!pieces[i - 1].ends_with("Rule{")) continue;
+      EXPECT_TRUE(has_text(manual, text("| `{}` |", pieces[i]))) << pieces[i];
+      ++rules;
+    }
+  }
+  EXPECT_GE(rules, 27U);
 }
 
 }  // namespace

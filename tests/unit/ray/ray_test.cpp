@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "ray/command_lines.h"
+#include "schedulers/slurm/stepper.h"
 #include "support/tree.h"
 
 namespace gpufence::ray {

@@ -1,0 +1,12 @@
+// The parts of HTCondor's entry in the table of tools.
+#pragma once
+
+#include "schedulers/tools.h"
+
+namespace gpufence {
+
+Result<std::string> condor_setup();
+extern const lint::Linter kCondorLinter;
+extern const doctor::Adviser kCondorAdviser;
+
+}  // namespace gpufence
