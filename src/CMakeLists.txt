@@ -5,7 +5,7 @@ list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(gpufence_core STATIC ${core_sources})
 target_include_directories(gpufence_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(gpufence_core PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(gpufence_core PUBLIC ${CMAKE_DL_LIBS} "${YAML_LIBRARY}")
 
 add_executable(gpufence ${cli_sources})
 gpufence_table("${CMAKE_CURRENT_SOURCE_DIR}/cli/commands" "${CMAKE_CURRENT_BINARY_DIR}/cli/commands.inc")

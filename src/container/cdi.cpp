@@ -1,99 +1,93 @@
 #include "container/cdi.h"
 
-#include "base/json.h"
+#include <yaml.h>
+
+#include <span>
+
 #include "base/text.h"
 
 namespace gpufence::container {
 namespace {
 
-// A document as its scalars in order, each under its keys: {"devices/containerEdits/deviceNodes/path", ...}.
-// An entry with no value marks the start of a list's element.
-struct Entry {
-  std::string keys;
-  std::optional<std::string> value;
-};
-
-void flatten(const Json& json, const std::string& keys, std::vector<Entry>& entries) {
-  if (string_in(json)) entries.push_back({keys, string_in(json)});
-  if (!json.is_structured()) return;
-  for (const auto& [key, item] : json.items()) {
-    if (json.is_array()) entries.push_back({keys, std::nullopt});
-    flatten(item, json.is_array() ? keys : keys + "/" + key, entries);
+// The runtimes read a JSON specification as YAML too, and take a key in any letter case.
+class Specification {
+ public:
+  explicit Specification(std::string_view content) {
+    yaml_parser_t parser;
+    if (content.empty() || yaml_parser_initialize(&parser) == 0) return;
+    yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(content.data()),
+                                 content.size());
+    is_sure_ = yaml_parser_load(&parser, &document_) != 0;
+    yaml_parser_delete(&parser);
   }
-}
+  Specification(const Specification&) = delete;
+  Specification& operator=(const Specification&) = delete;
+  ~Specification() { yaml_document_delete(&document_); }
 
-std::string_view scalar(std::string_view value) {
-  if (value.starts_with('"') || value.starts_with('\'')) return split(value.substr(1), value[0]).front();
-  return value.starts_with('#') ? "" : trim(value.substr(0, value.find(" #")));
-}
-
-// None where a part that could hold device nodes is written in another style.
-std::optional<std::vector<Entry>> flatten_yaml(std::string_view content) {
-  constexpr size_t kDeepest = 16;
-  std::vector<Entry> entries;
-  std::vector<std::pair<size_t, std::string>> open;  // the column and the keys of each enclosing mapping
-  for (const std::string_view line : lines(content)) {
-    size_t column = line.find_first_not_of(' ');
-    if (trim(line).empty() || line[column] == '#' || line.starts_with("---")) continue;
-    const bool is_element = line.substr(column).starts_with("- ") || trim(line) == "-";
-    // A list may stand in the same column as its key.
-    while (!open.empty() && open.back().first >= column + (is_element ? 1 : 0)) open.pop_back();
-    const std::string above = open.empty() ? "" : open.back().second;
-    if (is_element) {
-      entries.push_back({above, std::nullopt});
-      column = std::min(line.size(), line.find_first_not_of(' ', column + 1));
+  // No devices where one of their nodes may have gone unseen, since that node could be someone else's.
+  std::vector<CdiDevice> devices() {
+    const Value root = yaml_document_get_root_node(&document_);
+    const std::string kind = scalar(at(root, "kind"));
+    const std::string version = scalar(at(root, "cdiVersion"));
+    const Words common = nodes(root);
+    std::vector<CdiDevice> found;
+    for (const Value device : list(at(root, "devices"))) {
+      const std::string name = scalar(at(device, "name"));
+      if (name.empty() || kind.empty()) continue;
+      found.push_back({text("{}={}", kind, name), version, nodes(device)});
+      append(found.back().nodes, common);
     }
-    const auto pair = cut(line.substr(column), ':');
-    const std::string_view raw = trim(pair ? pair->second : line.substr(column));
-    const std::string keys = pair ? text("{}/{}", above, scalar(trim(pair->first))) : above;
-    const bool may_hold_nodes = has_text(keys, "deviceNodes") || keys.ends_with("/containerEdits") ||
-                                keys == "/devices" || has_text(keys, "{") || keys.ends_with("<<");
-    if (may_hold_nodes && raw.find_first_of("[{*&") == 0 && raw != "[]" && raw != "{}") return std::nullopt;
-    if (may_hold_nodes && has_text(keys, "{")) return std::nullopt;
-    if (!pair) continue;
-    if (!scalar(raw).empty()) entries.push_back({keys, std::string(scalar(raw))});
-    if (scalar(raw).empty()) open.emplace_back(column, keys);
-    if (open.size() > kDeepest) return std::nullopt;
+    if (!is_sure_) found.clear();
+    return found;
   }
-  return entries;
-}
 
-// hostPath, where it is given, says which node `path` is a copy of.
-void add_node(Words& nodes, std::string_view key, const std::optional<std::string>& value) {
-  if (key.empty() && !value) nodes.emplace_back();
-  if (nodes.empty() || !value) return;
-  if (key == "/hostPath" || (key == "/path" && nodes.back().empty())) nodes.back() = *value;
-}
+ private:
+  using Value = const yaml_node_t*;  // null for one that is absent
+
+  static std::string scalar(Value value) {
+    if (value == nullptr || value->type != YAML_SCALAR_NODE) return "";
+    return {reinterpret_cast<const char*>(value->data.scalar.value), value->data.scalar.length};
+  }
+
+  Value at(Value mapping, std::string_view key) {
+    if (mapping == nullptr || mapping->type != YAML_MAPPING_NODE) return nullptr;
+    Value found = nullptr;
+    for (const auto& pair : std::span(mapping->data.mapping.pairs.start, mapping->data.mapping.pairs.top)) {
+      const std::string name = scalar(yaml_document_get_node(&document_, pair.key));
+      const bool matches = equals_ignoring_case(name, key);
+      // libyaml neither merges mappings nor refuses a repeated key.
+      if (name == "<<" || (matches && found != nullptr)) is_sure_ = false;
+      if (matches) found = yaml_document_get_node(&document_, pair.value);
+    }
+    return found;
+  }
+
+  std::vector<Value> list(Value sequence) {
+    std::vector<Value> items;
+    if (sequence == nullptr || sequence->type != YAML_SEQUENCE_NODE) return items;
+    for (const int id : std::span(sequence->data.sequence.items.start, sequence->data.sequence.items.top))
+      items.push_back(yaml_document_get_node(&document_, id));
+    return items;
+  }
+
+  Words nodes(Value owner) {
+    Words paths;
+    for (const Value node : list(at(at(owner, "containerEdits"), "deviceNodes"))) {
+      // hostPath, where it is given, says which node `path` is a copy of.
+      const std::string host_path = scalar(at(node, "hostPath"));
+      paths.push_back(host_path.empty() ? scalar(at(node, "path")) : host_path);
+    }
+    return paths;
+  }
+
+  yaml_document_t document_{};
+  bool is_sure_ = false;
+};
 
 }  // namespace
 
 std::vector<CdiDevice> parse_cdi(std::string_view content) {
-  std::vector<Entry> entries;
-  if (const Result<Json> json = parse_json(content)) {
-    flatten(*json, "", entries);
-  } else {
-    entries = flatten_yaml(content).value_or(entries);
-  }
-  std::vector<CdiDevice> devices;
-  CdiDevice common;
-  for (const auto& [keys, value] : entries) {
-    if (keys == "/kind") common.name = value.value_or("");
-    if (keys == "/cdiVersion") common.version = value.value_or("");
-    if (keys == "/devices" && !value) devices.emplace_back();
-    if (const auto key = after_prefix(keys, "/containerEdits/deviceNodes"))
-      add_node(common.nodes, *key, value);
-    if (devices.empty()) continue;
-    if (keys == "/devices/name") devices.back().name = value.value_or("");
-    if (const auto key = after_prefix(keys, "/devices/containerEdits/deviceNodes"))
-      add_node(devices.back().nodes, *key, value);
-  }
-  std::erase_if(devices, [&](const CdiDevice& device) { return device.name.empty() || common.name.empty(); });
-  for (CdiDevice& device : devices) {
-    device.name = common.name + "=" + device.name;
-    device.version = common.version;
-    append(device.nodes, common.nodes);
-  }
-  return devices;
+  return Specification(content).devices();
 }
 
 bool is_cdi_name(std::string_view value) {

@@ -12,8 +12,7 @@ struct CdiDevice {
   Words nodes;          // host paths, with those that all of the specification's devices get
 };
 
-// A specification in JSON, or in YAML as the vendors' tools write it (block style, no anchors). No devices
-// where it is neither.
+// A specification in YAML or JSON. No devices where it is neither, repeats a key or merges mappings.
 std::vector<CdiDevice> parse_cdi(std::string_view content);
 
 // Whether a value of --device is such a name rather than a path.

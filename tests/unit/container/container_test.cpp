@@ -241,6 +241,17 @@ TEST_F(Container, ReadsCdiInEitherFormat) {
       parse_cdi(text("{}containerEdits:\n  deviceNodes:\n  - {{path: /dev/nvidia0}}\n", kCdi)).empty());
 }
 
+TEST_F(Container, ReadsCdiInAnyStyleOfYaml) {
+  const std::string start = "kind: a.b/c\r\n\r\nx: &edits {deviceNodes: [{path: /dev/x}]}\r\ndevices:\r\n";
+  for (const char* device : {"- {name: 0, containerEdits: *edits}", "- Name: '0'\n  containeredits: *edits"})
+    EXPECT_EQ(parse_cdi("\xef\xbb\xbf" + start + device).at(0).nodes, Words{"/dev/x"}) << device;
+  for (const char* device : {"- {name: 0, containerEdits: {<<: *edits}}", "- {name: 0", "- *absent", "- 1"})
+    EXPECT_TRUE(parse_cdi(start + device).empty()) << device;
+  EXPECT_TRUE(parse_cdi("").empty());
+  EXPECT_EQ(parse_cdi("{\n\t\"kind\":\"a.b\\/c\",\n\t\"devices\":[{\"name\":\"0\"}]\n}\n").at(0).name,
+            "a.b/c=0");
+}
+
 TEST_F(Container, ChoosesCdiDevicesByTheirNodesNotTheirNames) {
   files["/etc/cdi/nvidia.yaml"] = kCdi;
   EXPECT_THAT(line("podman run image"),
@@ -263,7 +274,8 @@ TEST_F(Container, UsesCdiOnlyWhereTheRuntimeCan) {
   files["/etc/docker/daemon.json"] = R"({"features": {"cdi": false}})";
   EXPECT_FALSE(uses_cdi("docker"));
 
-  files["/etc/cdi/nvidia.yaml"] += "cdiVersion: 0.7.0\n";
+  std::string& cdi = files["/etc/cdi/nvidia.yaml"];
+  cdi.replace(cdi.find("0.5.0"), 5, "0.7.0");
   files["podman --version"] = "podman version 4.3.1";
   EXPECT_FALSE(uses_cdi("podman"));
   files["podman --version"] = "podman version 5.4.2";
