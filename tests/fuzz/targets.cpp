@@ -19,7 +19,6 @@
 #include "formats/config.h"
 #include "formats/elf.h"
 #include "formats/hostlist.h"
-#include "formats/json_text.h"
 #include "fuzz/harness.h"
 #include "holds/ledger.h"
 #include "launch/choice.h"
@@ -35,6 +34,7 @@
 #include "schedulers/htcondor/grant.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/pbs/job.h"
+#include "schedulers/pbs/lint_json.h"
 #include "schedulers/slurm/controller.h"
 #include "schedulers/slurm/step.h"
 #include "sim/spec.h"
@@ -109,15 +109,16 @@ void small_values(std::string_view input) {
   if (const auto pci = parse_pci_address(input)) require(parse_pci_address(*pci) == pci, "one spelling");
 }
 
-void require_same_shape(const Json& value, const JsonText& written) {
-  require(!written.content.empty(), "every value is found in the text");
-  if (value.is_array()) {
-    const std::vector<JsonText> elements = written.elements();
-    require(elements.size() == value.size(), "an array has as many elements in the text");
-    for (size_t i = 0; i < elements.size(); ++i) require_same_shape(value[i], elements[i]);
-  }
+void require_lines(std::string_view input, const Json& value, const Strings& keys) {
+  const std::vector<int> found = json_lines(input, keys);
+  require(found.front() > 0, "every value is found in the text");
+  if (value.is_array()) require(found.size() == value.size() + 1, "each element of an array has a line");
   if (!value.is_object()) return;
-  for (const auto& [key, item] : value.items()) require_same_shape(item, written.member(key));
+  for (const auto& [key, item] : value.items()) {
+    Strings deeper = keys;
+    deeper.push_back(key);
+    require_lines(input, item, deeper);
+  }
 }
 
 void json(std::string_view input) {
@@ -127,7 +128,7 @@ void json(std::string_view input) {
     return require_printable(json_fault(value.error(), input, "f").as_error().describe());
   const Result<Json> again = parse_json(indented(*value));
   require(again && one_line(*again) == one_line(*value), "JSON survives being written and read");
-  require_same_shape(*value, JsonText::of_document(input));
+  require_lines(input, *value, {});
 }
 
 void toml_and_apptainer(std::string_view input) {

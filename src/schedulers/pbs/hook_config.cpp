@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "formats/json_text.h"
 #include "schedulers/pbs/job.h"
+#include "schedulers/pbs/lint_json.h"
 
 namespace gpufence {
 namespace {
@@ -58,30 +58,36 @@ bool is_enabled(const Json& section, bool by_default) {
   return section.contains("enabled") ? is_truthy(member(section, "enabled")) : by_default;
 }
 
+// Unlike one_line, this leaves a curly quote as the reader of the file sees it.
+std::string as_typed(const Json& entry) {
+  if (!entry.is_array()) return entry.dump();
+  std::vector<std::string> items;
+  for (const Json& item : entry) items.push_back(as_typed(item));
+  return text("[{}]", join(items, ", "));
+}
+
 std::optional<Fault> parse(std::string_view content, PbsHookConfig& config) {
   if (content.size() > kMaxBytes) return too_large(config.path, {config.path, 0}, kMaxBytes);
   const Result<Json> root = parse_json(content);
   if (!root) return json_fault(root.error(), content, config.path);
-  const JsonText root_text = JsonText::of_document(content);
   if (!root->is_object()) {
-    return Fault{
-        {config.path, root_text.line}, "the file is not a JSON object", "put the settings between { and }"};
+    return Fault{{config.path, json_lines(content, {}).front()},
+                 "the file is not a JSON object",
+                 "put the settings between { and }"};
   }
   const Json& devices = member(member(*root, "cgroup"), "devices");
-  const JsonText devices_text = root_text.member("cgroup").member("devices");
   const bool hook_enabled = is_enabled(*root, true);
   config.discovers_gpus = !root->contains("discover_gpus") || is_truthy(member(*root, "discover_gpus"));
   config.devices_enabled = hook_enabled && is_enabled(devices, false);
-  config.enabled_line = (hook_enabled ? devices_text : root_text).member("enabled").line;
-  const JsonText allow = devices_text.member("allow");
-  if (!allow.content.empty() && !allow.content.starts_with('[')) {
-    config.allow.push_back({allow.line, one_line(member(devices, "allow")), std::nullopt});
-  }
-  for (const JsonText& element : allow.elements()) {
-    const Json entry = parse_json(element.content).value_or({});
-    const std::string written =
-        has_text(element.content, "\n") ? one_line(entry) : std::string(element.content);
-    config.allow.push_back({element.line, written, parse_rule(entry)});
+  config.enabled_line = hook_enabled ? json_lines(content, {"cgroup", "devices", "enabled"}).front()
+                                     : json_lines(content, {"enabled"}).front();
+  const Json& allow = member(devices, "allow");
+  const std::vector<int> allow_lines = json_lines(content, {"cgroup", "devices", "allow"});
+  if (allow.is_array()) {
+    for (size_t i = 0; i < allow.size(); ++i)
+      config.allow.push_back({allow_lines[i + 1], as_typed(allow[i]), parse_rule(allow[i])});
+  } else if (devices.contains("allow")) {
+    config.allow.push_back({allow_lines.front(), as_typed(allow), std::nullopt});
   }
   return std::nullopt;
 }

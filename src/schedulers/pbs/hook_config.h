@@ -21,7 +21,7 @@ struct PbsDeviceRule {
 
 struct PbsAllowEntry {
   int line = 0;
-  std::string json;                   // as written, but on one line
+  std::string json;                   // on one line
   std::optional<PbsDeviceRule> rule;  // nothing where the entry is malformed
 };
 

@@ -1,4 +1,4 @@
-#include "formats/json_text.h"
+#include "schedulers/pbs/lint_json.h"
 
 #include "base/json.h"
 #include "base/text.h"
@@ -6,50 +6,24 @@
 namespace gpufence {
 namespace {
 
-int line_ends_in(std::string_view input) {
-  return static_cast<int>(std::count(input.begin(), input.end(), '\n'));
-}
+// The library reports no positions, so it reads through an iterator that notes how far it has come.
+struct WatchedIterator {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
 
-bool is_between_values(char c) {
-  return has_text(" \t\r\n,:", std::string_view(&c, 1));
-}
+  const char** read_to;
+  const char* at;
 
-size_t value_length(std::string_view input) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < input.size(); ++i) {
-    const char c = input[i];
-    if (in_string) {
-      if (c == '\\') ++i;
-      in_string = c != '"';
-    } else if (depth == 0 && is_between_values(c)) {
-      return i;
-    } else {
-      in_string = c == '"';
-      if (c == '[' || c == '{') ++depth;
-      if (c == ']' || c == '}') --depth;
-    }
+  char operator*() const { return *at; }
+  WatchedIterator& operator++() {
+    *read_to = at++;
+    return *this;
   }
-  return input.size();
-}
-
-// The values in `input`, which starts on `line`. An object's keys count as values.
-std::vector<JsonText> values_in(std::string_view input, int line) {
-  std::vector<JsonText> values;
-  while (!input.empty()) {
-    const size_t length = value_length(input);
-    if (length > 0) values.push_back({input.substr(0, length), line});
-    const std::string_view taken = input.substr(0, std::max<size_t>(length, 1));
-    line += line_ends_in(taken);
-    input.remove_prefix(taken.size());
-  }
-  return values;
-}
-
-std::vector<JsonText> values_inside(const JsonText& value, char opening) {
-  if (!value.content.starts_with(opening)) return {};
-  return values_in(value.content.substr(1, value.content.size() - 2), value.line);
-}
+  bool operator==(const WatchedIterator& other) const { return at == other.at; }
+};
 
 size_t number_following(std::string_view message, std::string_view label) {
   const size_t at = message.find(label);
@@ -77,22 +51,29 @@ std::optional<std::pair<const char*, const char*>> likely_cause(std::string_view
 
 }  // namespace
 
-JsonText JsonText::of_document(std::string_view document) {
-  const std::vector<JsonText> values = values_in(document, 1);
-  return values.empty() ? JsonText{} : values[0];
-}
-
-JsonText JsonText::member(std::string_view key) const {
-  const std::vector<JsonText> values = values_inside(*this, '{');
-  JsonText found;
-  for (size_t i = 0; i + 1 < values.size(); i += 2) {
-    if (string_in(parse_json(values[i].content).value_or({})) == key) found = values[i + 1];
-  }
+std::vector<int> json_lines(std::string_view document, const std::vector<std::string>& keys) {
+  using Event = nlohmann::json::parse_event_t;
+  const char* read_to = document.data();
+  const char* counted_to = read_to;
+  int line = 1;
+  std::vector<std::string> path;
+  std::vector<int> found{0};
+  const auto note = [&](int depth, Event event, nlohmann::json& parsed) {
+    line += static_cast<int>(std::count(counted_to, read_to, '\n'));
+    counted_to = read_to;
+    path.resize(depth);
+    if (event == Event::key) path.back() = parsed.get<std::string>();
+    if (event == Event::key || event == Event::object_end || event == Event::array_end) return true;
+    const size_t common = std::min(path.size(), keys.size());
+    if (!std::equal(path.begin(), path.begin() + static_cast<ptrdiff_t>(common), keys.begin())) return true;
+    if (path.size() <= keys.size()) found = {path.size() == keys.size() ? line : 0};
+    if (path.size() == keys.size() + 1) found.push_back(line);
+    return true;
+  };
+  std::ignore =
+      nlohmann::json::parse(WatchedIterator{&read_to, document.data()},
+                            WatchedIterator{&read_to, document.data() + document.size()}, note, false);
   return found;
-}
-
-std::vector<JsonText> JsonText::elements() const {
-  return values_inside(*this, '[');
 }
 
 Fault json_fault(const Error& error, std::string_view document, const std::string& path) {
