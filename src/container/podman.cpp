@@ -34,7 +34,7 @@ bool runs_crun(const Invocation& invocation, const Host& host) {
   if (const auto only = host.environment.get("CONTAINERS_CONF")) files = {*only};
   std::string runtime = "crun";
   for (const std::string& file : files) {
-    for (const TomlSetting& setting : parse_toml(host.read(file), file).settings) {
+    for (const TomlSetting& setting : parse_toml(host.read(file)).settings) {
       if (setting.key == Words{"engine", "runtime"}) runtime = setting.value.string.value_or("");
     }
   }

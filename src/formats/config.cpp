@@ -3,51 +3,45 @@
 #include <array>
 
 #include "base/files.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "formats/config_files.h"
-#include "formats/toml.h"
 
 namespace gpufence {
 namespace {
 
 constexpr size_t kSizeLimit = size_t{1} << 20;
 
-bool read_value(const Json& value, bool& target) {
-  target = boolean_in(value).value_or(target);
-  return boolean_in(value).has_value();
+bool read_value(const TomlValue& value, bool& target) {
+  target = value.boolean.value_or(target);
+  return value.boolean.has_value();
 }
 
-bool read_value(const Json& value, std::string& target) {
-  target = string_in(value).value_or(target);
-  return string_in(value).has_value();
+bool read_value(const TomlValue& value, std::string& target) {
+  target = value.string.value_or(target);
+  return value.string.has_value();
 }
 
-bool read_value(const Json& value, Mode& target) {
-  const std::string word = lower(string_in(value).value_or(""));
+bool read_value(const TomlValue& value, Mode& target) {
+  const std::string word = lower(value.string.value_or(""));
   if (word != "off" && word != "report" && word != "enforce") return false;
   target = word == "off" ? Mode::off : word == "report" ? Mode::report : Mode::enforce;
   return true;
 }
 
-bool read_value(const Json& value, std::vector<std::string>& target) {
-  std::vector<std::string> items;
-  for (const Json& item : value.is_array() ? value : Json::array({value})) {
-    if (!read_value(item, items.emplace_back())) return false;
-  }
-  target = std::move(items);
-  return true;
+bool read_value(const TomlValue& value, std::vector<std::string>& target) {
+  target = value.string ? std::vector{*value.string} : value.strings.value_or(target);
+  return value.string || value.strings;
 }
 
 template <auto Member>
-bool into(const Json& value, Config& config) {
+bool into(const TomlValue& value, Config& config) {
   return read_value(value, config.*Member);
 }
 
 struct Setting {
   std::string_view key;
   const char* expected;
-  bool (*read)(const Json&, Config&);
+  bool (*read)(const TomlValue&, Config&);
 };
 
 constexpr std::array kSettings{
@@ -59,11 +53,11 @@ constexpr std::array kSettings{
     Setting{"containers.driver_libraries", "true or false", into<&Config::container_driver_libraries>},
 };
 
-Fault unknown_key(const Place& place, const std::string& key) {
-  std::vector<std::string> known;
-  known.reserve(kSettings.size());
-  for (const Setting& setting : kSettings) known.emplace_back(setting.key);
-  return {place, text("there is no setting '{}'", key), "the settings are: " + join(known, ", ")};
+const Setting* setting_named(std::string_view key) {
+  for (const Setting& setting : kSettings) {
+    if (setting.key == key) return &setting;
+  }
+  return nullptr;
 }
 
 // A slip in a key leaves either its table or its name as it was meant.
@@ -72,67 +66,57 @@ bool is_alike(std::string_view key, std::string_view other) {
   return parts(key).first == parts(other).first || parts(key).second == parts(other).second;
 }
 
-void read_setting(const TomlSetting& given, const std::string& path, ConfigFile& file) {
-  const TomlValue& written = given.value;
-  const Json value = written.boolean  ? Json(written.boolean)
-                     : written.string ? Json(written.string)
-                                      : Json(written.strings);
+void read_setting(const TomlSetting& given, ConfigFile& file) {
   const std::string key = lower(join(given.key, "."));
-  const auto* setting = std::find_if(kSettings.begin(), kSettings.end(),
-                                     [&](const Setting& known) { return known.key == key; });
-  if (setting == kSettings.end()) {
-    file.faults.push_back(unknown_key({path, given.line}, key));
-  } else if (Config trial; !setting->read(value, trial)) {
-    file.faults.push_back(
-        {{path, given.line}, text("{} must be {}", key, setting->expected), "correct or remove that line"});
+  const Setting* setting = setting_named(key);
+  if (setting == nullptr) {
+    file.mistakes.push_back({given.line, text("there is no setting '{}'", key)});
+    for (const std::string& known : setting_keys()) {
+      if (is_alike(key, known)) file.values.try_emplace(known);
+    }
+  } else if (Config trial; !setting->read(given.value, trial)) {
+    file.mistakes.push_back({given.line, text("{} must be {}", key, setting->expected)});
+    file.values.try_emplace(key);
   } else {
-    file.values[key] = value;
-    return;
-  }
-  for (const Setting& known : kSettings) {
-    const bool may_be_meant = setting == kSettings.end() ? is_alike(key, known.key) : setting == &known;
-    if (may_be_meant && member(file.values, known.key).is_null())
-      file.values[std::string(known.key)] = nullptr;
+    file.values[key] = given.value;
   }
 }
 
-ConfigFile unparsed(Fault fault) {
-  ConfigFile file{.faults = {std::move(fault)}, .is_parsed = false};
-  for (const Setting& known : kSettings) file.values[std::string(known.key)] = nullptr;
+ConfigFile unparsed(TomlMistake mistake) {
+  ConfigFile file{.mistakes = {std::move(mistake)}, .is_parsed = false};
+  for (const std::string& key : setting_keys()) file.values.try_emplace(key);
   return file;
-}
-
-ConfigFile unreadable(const std::string& path, const Error& error) {
-  return unparsed({{path, 0},
-                   error.message,
-                   "every user must be able to read gpufence's settings",
-                   Fault::Kind::unreadable});
 }
 
 }  // namespace
 
-ConfigFile parse_config_file(std::string_view content, const std::string& path) {
-  const TomlDocument document = parse_toml(content, path);
-  if (document.fault) return unparsed(*document.fault);
+std::vector<std::string> setting_keys() {
+  std::vector<std::string> keys;
+  keys.reserve(kSettings.size());
+  for (const Setting& setting : kSettings) keys.emplace_back(setting.key);
+  return keys;
+}
+
+ConfigFile parse_config_file(std::string_view content) {
+  const TomlDocument document = parse_toml(content);
+  if (document.mistake) return unparsed(*document.mistake);
   ConfigFile file;
-  for (const TomlSetting& given : document.settings) read_setting(given, path, file);
+  for (const TomlSetting& given : document.settings) read_setting(given, file);
   return file;
 }
 
 std::vector<ConfigFile> read_config_files(const std::string& folder) {
   std::vector<ConfigFile> files;
   const auto read = [&](const std::string& name) {
-    const std::string path = path_in(folder, name);
-    const Result<std::string> content = read_file(path, kSizeLimit);
+    const Result<std::string> content = read_file(text("{}/{}", folder, name), kSizeLimit);
     if (!content && content.error().code == ENOENT) return;
-    files.emplace_back(content ? parse_config_file(*content, path) : unreadable(path, content.error())).name =
-        name;
+    files.push_back(content ? parse_config_file(*content) : unparsed({0, content.error().message}));
+    files.back().name = name;
   };
   read("config.toml");
-  const std::string parts = path_in(folder, "config.d");
-  const Result<std::vector<std::string>> names = names_in(parts);
+  const Result<std::vector<std::string>> names = names_in(folder + "/config.d");
   if (!names) {
-    files.emplace_back(unreadable(parts, names.error())).name = "config.d";
+    files.emplace_back(unparsed({0, names.error().message})).name = "config.d";
     return files;
   }
   for (const std::string& name : *names) {
@@ -141,17 +125,25 @@ std::vector<ConfigFile> read_config_files(const std::string& folder) {
   return files;
 }
 
-void apply_settings(const Json& values, Config& config) {
-  for (const Setting& setting : kSettings) {
-    if (!member(values, setting.key).is_null()) setting.read(member(values, setting.key), config);
+std::vector<Error> errors_in(const ConfigFile& file, const std::string& folder) {
+  std::vector<Error> errors;
+  for (const auto& [line, message] : file.mistakes) {
+    const std::string place = line == 0 ? "" : text("{}/{}:{}: ", folder, file.name, line);
+    errors.push_back(Error{place + message}.hint(text("'gpufence lint {}' says how to mend it", folder)));
   }
+  return errors;
+}
+
+bool apply_setting(std::string_view key, const TomlValue& value, Config& config) {
+  const Setting* setting = setting_named(key);
+  return setting != nullptr && setting->read(value, config);
 }
 
 Result<Config> load_config(const std::string& folder) {
   Config config;
   for (const ConfigFile& file : read_config_files(folder)) {
-    if (!file.faults.empty()) return file.faults.front().as_error();
-    apply_settings(file.values, config);
+    if (!file.mistakes.empty()) return errors_in(file, folder).front();
+    for (const auto& [key, value] : file.values) apply_setting(key, value, config);
   }
   return config;
 }

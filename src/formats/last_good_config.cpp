@@ -9,7 +9,7 @@
 namespace gpufence {
 namespace {
 
-// {"schema": 1, "files": {"config.toml": {"mode": "off"}}}, with the values as in ConfigFile.
+// {"schema": 1, "files": {"config.toml": {"mode": "off"}}}, with null for a value that is unknown.
 constexpr const char* kCopyName = "settings.json";
 constexpr int kSchema = 1;
 
@@ -26,7 +26,7 @@ Result<void> write_copy(const std::string& folder, const std::string& content) {
 bool keep_copy(const ConfigPlaces& places, const std::string& content) {
   if (!write_copy(places.lasting, content))
     return static_cast<bool>(write_copy(places.until_reboot, content));
-  unlink(path_in(places.until_reboot, kCopyName).c_str());
+  unlink(text("{}/{}", places.until_reboot, kCopyName).c_str());
   return true;
 }
 
@@ -35,21 +35,24 @@ Json files_in(const std::string& copy) {
   return integer_in(member(record, "schema")) == kSchema ? member(record, "files") : Json();
 }
 
-// Adds `file` to `files`, with what its faults hide taken from `earlier`.
+Json as_json(const TomlValue& value) {
+  if (value.boolean) return *value.boolean;
+  return value.string ? Json(*value.string) : Json(value.strings);
+}
+
+// Adds `file` to `files`, with what its mistakes hide taken from `earlier`.
 void mend(const ConfigFile& file, const Json& earlier, Json& files) {
-  if (file.is_parsed) {
-    Json values = file.values;
-    for (const auto& [key, value] : file.values.items()) {
-      if (value.is_null()) values[key] = member(member(earlier, file.name), key);
-    }
-    files[file.name] = std::move(values);
-    return;
-  }
   const size_t before = files.size();
   for (const auto& [name, values] : earlier.items()) {
-    if (name == file.name || name.starts_with(file.name + "/")) files[name] = values;
+    if (!file.is_parsed && (name == file.name || name.starts_with(file.name + "/"))) files[name] = values;
   }
-  if (files.size() == before) files[file.name] = file.values;
+  if (files.size() > before) return;
+  Json values = Json::object();
+  for (const auto& [key, value] : file.values) {
+    const Json given = as_json(value);
+    values[key] = given.is_null() ? member(member(earlier, file.name), key) : given;
+  }
+  files[file.name] = values;
 }
 
 }  // namespace
@@ -62,16 +65,16 @@ LastGoodConfig load_last_good_config(const ConfigPlaces& places) {
   if (found.empty() && copy.empty()) return result;
 
   for (const ConfigFile& file : found) {
-    for (const Fault& fault : file.faults) result.faults.push_back(fault.as_error());
+    for (const Error& error : errors_in(file, places.settings)) result.faults.push_back(error);
   }
   const Json earlier = result.faults.empty() ? Json() : files_in(copy);
   Json files = Json::object();
   for (const ConfigFile& file : found) mend(file, earlier, files);
   for (const Json& values : files) {
-    apply_settings(values, result.config);
     for (const auto& [key, value] : values.items()) {
       std::erase(result.unknown, key);
-      if (value.is_null()) result.unknown.push_back(key);
+      if (!apply_setting(key, {boolean_in(value), string_in(value), strings_in(value)}, result.config))
+        result.unknown.push_back(key);
     }
   }
 

@@ -137,8 +137,8 @@ std::optional<Fault> Sources::read(const std::string& path, const Place& include
   // A device is never opened: the only one that makes sense here is /dev/null, linked to switch a file off.
   const Result<std::string> content = S_ISCHR(status.st_mode) ? std::string() : read_file(path, room);
   if (!content) return unreadable(included_at, content.error().message, kReadAsAnother);
-  if (content->starts_with("\xff\xfe") || content->starts_with("\xfe\xff") || content->find('\0') < 2) {
-    return Fault{{path, 1}, "the file is saved as UTF-16, or is not text", "save it as UTF-8"};
+  if (content->find('\0') != std::string::npos) {
+    return Fault{{path, 1}, "the file holds a zero byte, so it is not UTF-8 text", "save it as UTF-8"};
   }
   const std::string_view body = without_bom(*content);
   // JSON alone does not care about lines. Elsewhere a comment at the top would hide the whole file.

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/source.h"
-
 namespace gpufence {
 
 // At most one is set: none for a value of any other type.
@@ -24,12 +22,16 @@ struct TomlSetting {
   int line = 0;
 };
 
-struct TomlDocument {
-  std::vector<TomlSetting> settings;  // in the order of their lines; empty where there is a fault
-  std::optional<Fault> fault;
+struct TomlMistake {
+  int line = 0;  // from 1; 0 stands for the file as a whole
+  std::string message;
 };
 
-// `path` only names the file in a fault.
-TomlDocument parse_toml(std::string_view content, const std::string& path);
+struct TomlDocument {
+  std::vector<TomlSetting> settings;  // in the order of their lines; empty where there is a mistake
+  std::optional<TomlMistake> mistake;
+};
+
+TomlDocument parse_toml(std::string_view content);
 
 }  // namespace gpufence

@@ -4,6 +4,7 @@
 #include "formats/apptainer.h"
 #include "formats/toml.h"
 #include "lint/linters.h"
+#include "lint/toml_fault.h"
 
 namespace gpufence::lint {
 namespace {
@@ -95,7 +96,8 @@ std::optional<ToolkitConfig> collect_toolkit(const std::string& path, Inspection
   ToolkitConfig config{path};
   const auto fault =
       inspection.sources.read(path, {path, 0}, [&](std::string_view content) -> std::optional<Fault> {
-        TomlDocument document = parse_toml(content, path);
+        TomlDocument document = parse_toml(content);
+        if (document.mistake) return toml_fault(*document.mistake, content, path);
         config.settings = std::move(document.settings);
         for (const TomlSetting& setting : config.settings) {
           if (!setting.key[0].starts_with("accept-nvidia-visible-devices-") ||
@@ -105,7 +107,7 @@ std::optional<ToolkitConfig> collect_toolkit(const std::string& path, Inspection
                        text("{} is not true or false", setting.key[0]),
                        "write true or false, without quotes"};
         }
-        return document.fault;
+        return std::nullopt;
       });
   if (!inspection.keep(fault)) return std::nullopt;
   return config;

@@ -176,8 +176,9 @@ END
   stop_service
   rm /var/lib/gpufence/settings.json
   refused "cannot tell which wrapper comes next"
-  echo 'mode = "of"' >/etc/gpufence/config.toml
+  rm /etc/gpufence/config.toml
   start_service
+  echo 'mode = "of"' >/etc/gpufence/config.toml
   slot user1 GPU-35a012ac
   assert_equal "$(wrapped gpufence-probe)" "$(gpu_nodes 2)"
 }

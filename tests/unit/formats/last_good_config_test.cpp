@@ -34,7 +34,7 @@ TEST_F(LastGood, AMistypedKeyOrValueLeavesTheOtherSettings) {
       after("slurm.allocation_shel = false\ncontainers.driver_libraries = 1\nmode = 'off'");
   EXPECT_EQ(settings.config.mode, Mode::off);
   EXPECT_EQ(settings.faults.size(), 2U);
-  EXPECT_THAT(settings.unknown, ElementsAre("slurm.allocation_shell", "containers.driver_libraries"));
+  EXPECT_THAT(settings.unknown, ElementsAre("containers.driver_libraries", "slurm.allocation_shell"));
 }
 
 TEST_F(LastGood, ASlipKeepsWhatItHidesForAsLongAsItLasts) {

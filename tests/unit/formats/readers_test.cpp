@@ -32,7 +32,7 @@ TEST(Sources, RefusesWhatIsNoConfigurationFileWithoutReadingIt) {
   EXPECT_THAT(fault_of("huge"), HasSubstr("too large: the limit is 64 MiB"));
   EXPECT_THAT(fault_of("fifo"), HasSubstr("not a regular file"));
   EXPECT_THAT(fault_of("old"), HasSubstr("carriage return alone"));
-  EXPECT_THAT(fault_of("wide"), HasSubstr("UTF-16"));
+  EXPECT_THAT(fault_of("wide"), HasSubstr("not UTF-8 text"));
 }
 
 TEST(Sources, LooksForAnAbsolutePathInTheCopyAndNeverInEtc) {
@@ -184,21 +184,21 @@ TEST(Apptainer, KeepsTheFirstValueThatIsNotEmpty) {
 
 TEST(Toml, TakesNoLetterForWhiteSpace) {
   for (const std::string letter : {"\u00e9", "\u0389", "\u3042"}) {
-    const TomlDocument document = parse_toml(text("a = \"\"\"\\\n{}\"\"\"", letter), "f");
+    const TomlDocument document = parse_toml(text("a = \"\"\"\\\n{}\"\"\"", letter));
     ASSERT_EQ(document.settings.size(), 1U);
     EXPECT_EQ(document.settings[0].value.string, letter);
-    EXPECT_THAT(shown(parse_toml(text("a{} = 1", letter), "f").fault), HasSubstr("not valid TOML"));
+    for (const std::string& bad : {text("a{} = 1", letter), text("{} = 1", letter), text("a = 1{}", letter)})
+      EXPECT_THAT(parse_toml(bad).mistake.value_or(TomlMistake{}).message, HasSubstr("not valid TOML"));
   }
 }
 
 TEST(Toml, ListsSettingsWithTheirTablesAndLines) {
-  const TomlDocument document = parse_toml("\xef\xbb\xbfz = ['1']\r\n[t]\r\n'a' = true\r\n", "f");
+  const TomlDocument document = parse_toml("\xef\xbb\xbfz = ['1']\r\n[t]\r\n'a' = true\r\n");
   ASSERT_EQ(document.settings.size(), 2U);
   EXPECT_EQ(document.settings[0].value.strings, std::vector<std::string>{"1"});
   EXPECT_THAT(document.settings[1].key, ElementsAre("t", "a"));
   EXPECT_EQ(document.settings[1].line, 3);
-  EXPECT_THAT(shown(parse_toml("\na = \u201cb\u201d", "f").fault),
-              ::testing::MatchesRegex("2: .*curly quotes.*"));
+  EXPECT_EQ(parse_toml("\na = \u201cb\u201d").mistake.value_or(TomlMistake{}).line, 2);
 }
 
 TEST(Plugstack, FollowsAPatternIntoTheCopy) {
