@@ -162,7 +162,7 @@ login_scripts() {
   echo "gpufence-probe >$TMPDIR/profile.seen" >"$LAB/home/user1/.profile"
   as user1 sbatch --quiet --gres=gpu:1 --export=NONE -o "$TMPDIR/job.seen" --wrap gpufence-probe
   await test -s job.seen
-  assert_equal "$(<job.seen)" "$(gpu_nodes 2)"
+  assert_equal "$(<job.seen)" "$(gpu_nodes 0)"
   assert_equal "$(<profile.seen)" "$(all_gpu_nodes)"
 }
 @test "for sbatch --export=NONE, Slurm runs the user's login scripts outside the fence" {

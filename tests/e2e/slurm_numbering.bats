@@ -113,3 +113,25 @@ stale_files() {
   start_fenced_slurm --constrain
   run_story stale_files
 }
+
+ambiguous_numbers() {
+  local said="Slurm's GPU 0 is /dev/nvidia0 (GPU-35a012ac), which gpufence gives its job, but with no fence CUDA takes /dev/nvidia2"
+  mkdir -p /etc/slurm
+  echo 'Name=gpu File=/dev/nvidia[0-7]' >/etc/slurm/gres.conf
+  for count in 8 4; do
+    printf '%s\n' GresTypes=gpu TaskPlugin=task/cgroup "NodeName=gpunode Gres=gpu:$count" >/etc/slurm/slurm.conf
+    for command in lint 'doctor --node'; do
+      try sh -c "gpufence $command"
+      if ((count == 8)); then assert_lacks numbers-ambiguous; else assert_has "$said"; fi
+    done
+  done
+  cp -r /etc/slurm elsewhere
+  try gpufence lint elsewhere
+  assert_lacks numbers-ambiguous
+  echo ConstrainDevices=yes >/etc/slurm/cgroup.conf
+  try gpufence lint
+  assert_lacks numbers-ambiguous
+}
+@test "lint and doctor --node say where the files hold although CUDA reads the numbers otherwise" {
+  start_node && run_story ambiguous_numbers
+}

@@ -13,6 +13,7 @@
 #include "formats/elf.h"
 #include "formats/pam.h"
 #include "process/proc_files.h"
+#include "schedulers/slurm/ambiguity.h"
 #include "schedulers/slurm/conf_file.h"
 #include "schedulers/slurm/gpu_list.h"
 #include "schedulers/slurm/plugstack.h"
@@ -96,8 +97,10 @@ void check_slurm(NodeHealth& health) {
   const Plugstack stack = read_plugstack(sources.locate(plugstack, folder_of(*conf)), sources);
   if (!fault) fault = stack.fault;
   if (fault) verdicts.gap("Slurm's settings: " + fault->as_error().message);
+  bool has_plugin = false;
   for (const SpankPlugin& plugin : stack.plugins) {
     if (plugin.name != "spank_gpufence.so") continue;
+    has_plugin = true;
     if (plugin.required) {
       verdicts.fault(plugin.place,
                      "the Slurm plugin is 'required', which stops slurmd after the next upgrade of Slurm",
@@ -108,6 +111,7 @@ void check_slurm(NodeHealth& health) {
                      "set ProctrackType=proctrack/cgroup");
     check_plugin_file(plugin, verdicts);
   }
+  if (auto found = find_ambiguous_numbers(has_plugin)) health.findings.push_back(std::move(*found));
 }
 
 void check_ssh(NodeHealth& health) {

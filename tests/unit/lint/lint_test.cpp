@@ -169,6 +169,16 @@ TEST(SlurmRules, PointOutWhatConstrainDevicesLeavesOpen) {
   EXPECT_EQ(found_after({plain, {kPlugins, "", "required spank_gpufence.so\n"}}), "");
 }
 
+TEST(SlurmRules, AUserNamespaceBreaksThePlugin) {
+  const Edit adapter{kPlugins, "", "optional spank_gpufence.so\n"};
+  const Edit type{kSlurm, "", "NamespaceType=namespace/linux\n"};
+  const Edit flags{"namespace.yaml", "", "defaults:\r\n  clone_ns_flags:\r\n    - \"CLONE_NEWUSER\"\r\n"};
+  EXPECT_EQ(found_after({adapter, type, flags}), "error slurm-user-namespace namespace.yaml:3");
+  EXPECT_EQ(found_after({adapter, type, flags, {"namespace.yaml", "- ", "# - "}}), "");
+  EXPECT_EQ(found_after({adapter, flags}), "");
+  EXPECT_EQ(found_after({type, flags}), "");
+}
+
 TEST(GresRules, MissingFiles) {
   EXPECT_THAT(Site({{kNodes, "arc[08-11]", "arc08-11"}}).findings().at(0).message,
               HasSubstr("lost its brackets"));

@@ -19,6 +19,7 @@ class Collector {
     facts_.cgroup = read(kCgroupConf, "cgroup.conf", [](const SlurmLine&) { return std::nullopt; });
     if (slurm) facts_.slurm = *slurm;
     read_plugins();
+    read_namespaces();
     if (slurm && site_[kSlurmConf].empty() && is_absent(slurm->path)) {
       sources_.leave_out({{slurm->path, 0},
                           "there is no slurm.conf, so Slurm's other files were checked for syntax only",
@@ -84,6 +85,21 @@ class Collector {
     facts_.has_adapter =
         std::any_of(stack.plugins.begin(), stack.plugins.end(),
                     [](const SpankPlugin& plugin) { return plugin.name == "spank_gpufence.so"; });
+  }
+
+  // Slurm too looks for the flag as a part of the text, in any case.
+  void read_namespaces() {
+    const std::string path = path_in(folder_, "namespace.yaml");
+    if (!has_text(lower(facts_.slurm.get("NamespaceType").value.value_or("")), "linux") || is_absent(path))
+      return;
+    keep(sources_.read(path, {path, 0}, [&](std::string_view content) -> std::optional<Fault> {
+      Place place{path, 0};
+      for (const std::string_view line : lines(content)) {
+        ++place.line;
+        if (has_text(lower(line.substr(0, line.find('#'))), "clone_newuser")) facts_.user_namespace = place;
+      }
+      return std::nullopt;
+    }));
   }
 
   const SiteFiles& site_;

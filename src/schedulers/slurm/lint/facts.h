@@ -65,7 +65,8 @@ struct SlurmFacts {
   std::optional<SlurmSettings> gres;
   std::vector<DeviceLine> lines;
   std::vector<NodeGroup> groups;
-  bool has_adapter = false;  // spank_gpufence.so is in plugstack.conf
+  bool has_adapter = false;             // spank_gpufence.so is in plugstack.conf
+  std::optional<Place> user_namespace;  // where namespace.yaml asks for one
 };
 
 // Reads the Slurm files of `site` and those beside them. Nothing where slurm.conf has a fault or no GPU node.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "schedulers/slurm/ambiguity.h"
 #include "schedulers/slurm/gpu_list.h"
 #include "schedulers/slurm/lint/rules.h"
 #include "schedulers/slurm/tools.h"
@@ -34,6 +35,11 @@ void check(const SiteFiles& files, Inspection& inspection) {
   }
   apply_cluster_rules(site, inspection);
   apply_gres_rules(site, inspection);
+  // The files alone do not show the order of a node's minors.
+  const std::optional<std::string> own = kSlurmConf.find();
+  if (!site.slurm || !own || real_path(*own) != real_path(site.slurm->slurm.path)) return;
+  if (auto found = find_ambiguous_numbers(site.slurm->has_adapter))
+    merge_findings(inspection.findings, {*found});
 }
 
 }  // namespace

@@ -130,6 +130,14 @@ void graphics_open(const SlurmSite& site, Report& report) {
       "or run gpufence setup slurm");
 }
 
+void user_namespace(const SlurmSite& site, Report& report) {
+  if (!site.slurm || !site.slurm->has_adapter || !site.slurm->user_namespace) return;
+  report.add(
+      Severity::error, *site.slurm->user_namespace,
+      "Slurm starts tasks in a user namespace, where gpufence's plugin cannot fence, so each exits with 125",
+      "take CLONE_NEWUSER out for the GPU nodes, or take gpufence's line out of plugstack.conf");
+}
+
 constexpr std::array kRules{
     Rule{"slurm-constrain-devices-off", constrain_devices_off},
     Rule{"slurm-task-cgroup-missing", task_cgroup_missing},
@@ -139,6 +147,7 @@ constexpr std::array kRules{
     Rule{"slurm-adopt-needs-contain", adopt_needs_contain},
     Rule{"slurm-pam-systemd-conflict", pam_systemd_conflict},
     Rule{"slurm-graphics-open", graphics_open},
+    Rule{"slurm-user-namespace", user_namespace},
 };
 
 }  // namespace
