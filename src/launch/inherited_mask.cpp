@@ -11,7 +11,7 @@ Error unclear(const Mask& mask) {
   const std::string cause = mask.stop == Mask::Stop::unknown    ? mask.doubt
                             : mask.stop == Mask::Stop::repeated ? text("it names {} twice", mask.entry)
                             : mask.stop == Mask::Stop::malformed
-                                ? text("'{}' is neither an index nor a UUID", mask.entry)
+                                ? text("'{}' is {}", mask.entry, flaw_of_entry(mask))
                                 : text("this shell can reach no GPU {}", mask.entry);
   // With that code, the caller asks NVML for the UUIDs that it lacks, and tries again.
   return fail("cannot tell which GPUs {}={} assigns: {}", mask.name, mask.value, cause)

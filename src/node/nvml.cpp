@@ -1,65 +1,40 @@
 #include "node/nvml.h"
 
-#include <dlfcn.h>
-
-#include <array>
 #include <functional>
 
 #include "base/json.h"
 #include "base/subprocess.h"
+#include "node/nvml_api.h"
 
 namespace gpufence {
 namespace {
 
-using Handle = void*;
+using nvml::Handle;
+using nvml::Library;
 
-class Library {
- public:
-  // This opens every GPU that it can reach. With NVML_INIT_FLAG_NO_ATTACH it would then find none.
-  static Result<Library> load() {
-    Library library;
-    library.handle_ = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (library.handle_ == nullptr) return fail("{}", dlerror());
-    if (const int status = library.status("nvmlInit_v2"); status != 0)
-      return fail("nvmlInit gave error {}", status);
-    return library;
-  }
-
-  template <typename... Args>
-  bool call(const char* name, Args... arguments) const {
-    return status(name, arguments...) == 0;
-  }
-
-  std::string string(const char* name, Handle device) const {
-    // NVML refuses to write a MIG instance's UUID into fewer than 96 bytes.
-    std::array<char, 96 + 1> buffer{};
-    return call(name, device, buffer.data(), static_cast<unsigned>(buffer.size() - 1)) ? buffer.data() : "";
-  }
-
-  template <typename... Args>
-  int status(const char* name, Args... arguments) const {
-    constexpr int kFunctionNotFound = 13;
-    const auto function = reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name));
-    return function != nullptr ? function(arguments...) : kFunctionNotFound;
-  }
-
- private:
-  void* handle_ = nullptr;
-};
+// This opens every GPU that it can reach. With NVML_INIT_FLAG_NO_ATTACH it would then find none.
+Result<Library> start_nvml() {
+  void* loaded = dlopen(nvml::kLibrary, RTLD_NOW | RTLD_LOCAL);
+  if (loaded == nullptr) return fail("{}", dlerror());
+  const Library library(loaded);
+  if (const int status = library.status(nvml::kInit); status != 0)
+    return fail("nvmlInit gave error {}", status);
+  return library;
+}
 
 using Question = std::function<Json(const Library&, Handle)>;
 
 void ask_instances(const Library& nvml, Handle parent, const Gpu& gpu, const Question& question,
                    Json& answers) {
   unsigned slots = 0;
-  if (gpu.mig.empty() || !nvml.call("nvmlDeviceGetMaxMigDeviceCount", parent, &slots)) return;
+  if (gpu.mig.empty() || !nvml.call(nvml::kInstanceSlots, parent, &slots)) return;
   for (unsigned slot = 0; slot < slots; ++slot) {
     Handle instance = nullptr;
     unsigned gi = 0;
     unsigned ci = 0;
-    if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", parent, slot, &instance) &&
-        nvml.call("nvmlDeviceGetGpuInstanceId", instance, &gi) &&
-        nvml.call("nvmlDeviceGetComputeInstanceId", instance, &ci)) {
+    if (nvml.call(nvml::kInstance, parent, slot, &instance) &&
+        nvml.call(nvml::kGpuInstanceId, instance, &gi) &&
+        nvml.call(nvml::kComputeInstanceId, instance, &ci)) {
       answers[text("{}/{}/{}", gpu.address, gi, ci)] = question(nvml, instance);
     }
   }
@@ -70,13 +45,13 @@ Result<Json> ask_each(const Node& node, const std::vector<GpuRef>& gpus, int lim
                       const Question& question, const Confinement& confine = {}) {
   const auto in_child = [&]() -> Result<std::string> {
     if (confine) confine(node, gpus);
-    const Library nvml = TRY(Library::load());
+    const Library nvml = TRY(start_nvml());
     Json answers = Json::object();
     for (const GpuRef& ref : gpus) {
       const Gpu& gpu = node[ref.gpu];
       Handle device = nullptr;
       if (gpu.runtime != Runtime::cuda || !gpu.reachable) continue;
-      if (!nvml.call("nvmlDeviceGetHandleByPciBusId_v2", gpu.pci.c_str(), &device)) continue;
+      if (!nvml.call(nvml::kByPciAddress, gpu.pci.c_str(), &device)) continue;
       answers[gpu.address] = question(nvml, device);
       ask_instances(nvml, device, gpu, question, answers);
     }
@@ -87,29 +62,21 @@ Result<Json> ask_each(const Node& node, const std::vector<GpuRef>& gpus, int lim
   return parse_json(*answer);
 }
 
-Json processes_on(const Library& nvml, Handle device, const char* function) {
-  struct ProcessInfo {
-    unsigned pid;
-    unsigned long long memory;
-    unsigned gpu_instance, compute_instance;
-  };
-  std::vector<ProcessInfo> found(1024);
+Json processes_on(const Library& nvml, Handle device, nvml::ProcessFunction function) {
+  std::vector<nvml::Process> found(1024);
+  auto count = static_cast<unsigned>(found.size());
   Json pids = Json::array();
-  for (const char* version : {"_v3", "_v2"}) {
-    auto count = static_cast<unsigned>(found.size());
-    if (!nvml.call(text("{}{}", function, version).c_str(), device, &count, found.data())) continue;
-    for (unsigned i = 0; i < count; ++i) pids.push_back(found[i].pid);
-    break;
-  }
+  if (!nvml.call(function, device, &count, found.data())) return pids;
+  for (unsigned i = 0; i < count; ++i) pids.push_back(found[i].pid);
   return pids;
 }
 
 Json mig_mode_of(const Library& nvml, Handle device) {
-  constexpr int kNotSupported = 3;
   unsigned current = 0;
   unsigned pending = 0;
-  const int status = nvml.status("nvmlDeviceGetMigMode", device, &current, &pending);
-  if (status != 0) return static_cast<int>(status == kNotSupported ? MigMode::unsupported : MigMode::unknown);
+  const int status = nvml.status(nvml::kMigMode, device, &current, &pending);
+  if (status != 0)
+    return static_cast<int>(status == nvml::kNotSupported ? MigMode::unsupported : MigMode::unknown);
   return static_cast<int>(current != 0 ? MigMode::on : MigMode::off);
 }
 
@@ -118,20 +85,16 @@ MigMode mig_mode_in(const Json& answer) {
 }
 
 Json usage_of(const Library& nvml, Handle device) {
-  struct {
-    unsigned long long total, free, used;
-  } memory{};
-  struct {
-    unsigned gpu, memory;
-  } busy{};
+  nvml::Memory memory{};
+  nvml::Utilisation busy{};
   Json usage{{"mig", mig_mode_of(nvml, device)}};
-  if (nvml.call("nvmlDeviceGetMemoryInfo", device, &memory)) {
+  if (nvml.call(nvml::kMemory, device, &memory)) {
     usage["used"] = memory.used;
     usage["total"] = memory.total;
   }
-  if (nvml.call("nvmlDeviceGetUtilizationRates", device, &busy)) usage["busy"] = busy.gpu;
-  usage["compute"] = processes_on(nvml, device, "nvmlDeviceGetComputeRunningProcesses");
-  usage["graphics"] = processes_on(nvml, device, "nvmlDeviceGetGraphicsRunningProcesses");
+  if (nvml.call(nvml::kUtilisation, device, &busy)) usage["busy"] = busy.gpu;
+  usage["compute"] = processes_on(nvml, device, nvml::kComputeProcesses);
+  usage["graphics"] = processes_on(nvml, device, nvml::kGraphicsProcesses);
   return usage;
 }
 
@@ -157,8 +120,7 @@ bool lacks_uuids(const Node& node) {
 Result<void> learn_uuids(Node& node, int limit_ms) {
   const Json answers =
       TRY(ask_each(node, node.whole_gpus(), limit_ms, [](const Library& nvml, Handle device) {
-        return Json{{"uuid", nvml.string("nvmlDeviceGetUUID", device)},
-                    {"model", nvml.string("nvmlDeviceGetName", device)}};
+        return Json{{"uuid", nvml.string(nvml::kUuid, device)}, {"model", nvml.string(nvml::kName, device)}};
       }));
   for (const auto& [address, answer] : answers.items()) {
     const auto ref = node.at_address(address);

@@ -1,13 +1,12 @@
-// CUDA, NVML and HIP. The calls are declared here, so that building needs no toolkit.
+// CUDA, NVML and HIP. The calls are declared here or in nvml_api.h, so that building needs no toolkit.
 #include "base/text.h"
+#include "node/nvml_api.h"
 #include "selftest/libraries.h"
 
 namespace gpufence::selftest {
 namespace {
 
-using Handle = void*;
-// NVML refuses to write a MIG instance's UUID into fewer than 96 bytes.
-using Name = std::array<char, 96 + 1>;
+using nvml::Handle;
 
 Answer refusal(std::string version, const char* function, int status) {
   return {std::move(version),
@@ -16,10 +15,8 @@ Answer refusal(std::string version, const char* function, int status) {
                                             : text("{} gave error {}", function, status)};
 }
 
-void add_nvml_device(const Loaded& nvml, Handle device, unsigned index, Answer& answer) {
-  Name uuid{};
-  nvml.call("nvmlDeviceGetUUID", device, uuid.data(), static_cast<unsigned>(uuid.size() - 1));
-  answer.devices.push_back({static_cast<int>(index), {uuid.data()}});
+void add_nvml_device(const nvml::Library& nvml, Handle device, unsigned index, Answer& answer) {
+  answer.devices.push_back({static_cast<int>(index), {nvml.string(nvml::kUuid, device)}});
 }
 
 }  // namespace
@@ -63,26 +60,24 @@ Answer ask_cuda() {
 }
 
 Answer ask_nvml() {
-  const Result<Loaded> nvml = Loaded::open({"libnvidia-ml.so.1"});
-  if (!nvml) return {.complaint = nvml.error().message};
-  if (const int status = nvml->call("nvmlInit_v2"); status != 0) return refusal("", "nvmlInit_v2", status);
-  Name version{};
-  nvml->call("nvmlSystemGetDriverVersion", version.data(), static_cast<unsigned>(version.size() - 1));
-  Answer answer{text("driver {}", version.data())};
+  const Result<Loaded> loaded = Loaded::open({nvml::kLibrary});
+  if (!loaded) return {.complaint = loaded.error().message};
+  const nvml::Library nvml(loaded->handle());
+  if (const int status = nvml.status(nvml::kInit); status != 0) return refusal("", nvml::kInit.name, status);
+  Answer answer{text("driver {}", nvml.string(nvml::kDriverVersion))};
   unsigned count = 0;
-  nvml->call("nvmlDeviceGetCount_v2", &count);
+  nvml.call(nvml::kCount, &count);
   for (unsigned index = 0; index < count; ++index) {
     Handle gpu = nullptr;
-    if (nvml->call("nvmlDeviceGetHandleByIndex_v2", index, &gpu) != 0) continue;
+    if (!nvml.call(nvml::kByIndex, index, &gpu)) continue;
     const size_t before = answer.devices.size();
     unsigned slots = 0;
-    nvml->call("nvmlDeviceGetMaxMigDeviceCount", gpu, &slots);
+    nvml.call(nvml::kInstanceSlots, gpu, &slots);
     for (unsigned slot = 0; slot < slots; ++slot) {
       Handle instance = nullptr;
-      if (nvml->call("nvmlDeviceGetMigDeviceHandleByIndex", gpu, slot, &instance) == 0)
-        add_nvml_device(*nvml, instance, index, answer);
+      if (nvml.call(nvml::kInstance, gpu, slot, &instance)) add_nvml_device(nvml, instance, index, answer);
     }
-    if (answer.devices.size() == before) add_nvml_device(*nvml, gpu, index, answer);
+    if (answer.devices.size() == before) add_nvml_device(nvml, gpu, index, answer);
   }
   return answer;
 }
@@ -98,7 +93,7 @@ Answer ask_hip() {
   if (const int status = hip->call("hipGetDeviceCount", &count); status != 0)
     return refusal(answer.version, "hipGetDeviceCount", status);
   for (int index = 0; index < count; ++index) {
-    Name pci{};
+    std::array<char, 32> pci{};
     hip->call("hipDeviceGetPCIBusId", pci.data(), static_cast<int>(pci.size() - 1), index);
     answer.devices.push_back({index, {pci.data()}});
   }

@@ -61,6 +61,8 @@ class Loaded {
   // The first of `names` that loads.
   static Result<Loaded> open(std::initializer_list<const char*> names);
 
+  void* handle() const { return handle_; }
+
   template <typename Signature>
   Signature* function(const char* name) const {
     return reinterpret_cast<Signature*>(dlsym(handle_, name));

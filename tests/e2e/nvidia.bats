@@ -118,3 +118,18 @@ odd_masks() {
   reads 1,9,2 mask-out-of-range 1
 }
 @test "doctor reports a mask that CUDA reads otherwise than it was meant" { start_node && run_story odd_masks; }
+
+# compiles LINES: with those checks of our declarations.
+compiles() {
+  c++ -std=c++20 -fsyntax-only -I "$SOURCE/src" -I "$NVIDIA/include" -include "$BATS_TEST_DIRNAME/lib/nvml_api_check.h" -x c++ - <<<"$1"
+}
+@test "every NVML call is declared as in nvml.h" {
+  need c++
+  local api=$SOURCE/src/node/nvml_api.h checks
+  assert_equal "$(grep -rl '"nvml[A-Z][A-Za-z0-9_]*"' "$SOURCE/src")" "$api"
+  checks=$(sed -En 's/.*(k[A-Za-z]+)\{"(nvml.*)"\};/SAME_FUNCTION(\1, \2);/p' "$api")
+  assert_equal "$(wc -l <<<"$checks")" "$(grep -c '"nvml[A-Z]' "$api")"
+  compiles "$checks"
+  run ! compiles 'SAME_FUNCTION(kMemory, nvmlDeviceGetMemoryInfo_v2);'
+  assert_has "static"
+}

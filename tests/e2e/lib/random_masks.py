@@ -6,7 +6,23 @@ import random
 import subprocess
 import sys
 
-ODD = ["", " ", "-1", "all", "none", "NoDevFiles", "GPU-", "GPU-0", "8", "99", "4294967297", "0x1", "0-3", "[0", "1]"]
+ODD = [
+    "",
+    " ",
+    "-1",
+    "all",
+    "none",
+    "NoDevFiles",
+    "GPU-",
+    "GPU-0",
+    "8",
+    "99",
+    "4294967297",
+    "0x1",
+    "0-3",
+    "[0",
+    "1]",
+]
 
 
 def output_of(*command, mask=None):
@@ -24,19 +40,29 @@ def by_doctor(mask):
 
 
 def index(dice):
-    return dice.choice(["", "", "", "", "", " ", "\t", "+", "-", "0", '"']) + str(dice.randrange(reachable + 1))
+    return dice.choice(["", "", "", "", "", " ", "\t", "+", "-", "0", '"']) + str(
+        dice.randrange(reachable + 1)
+    )
 
 
 def uuid(dice):
     start = dice.choice(uuids)[: dice.choice([5, 6, 7, 8, 12, 13, 20, 39, 40, 40])]
     cut = dice.randrange(4, len(start) + 1)
-    odd = [start.upper(), start.lower(), " " + start, "GPU-" + start[4:].replace("-", ""), f"{start[:cut]}-{start[cut:]}"]
+    odd = [
+        start.upper(),
+        start.lower(),
+        " " + start,
+        "GPU-" + start[4:].replace("-", ""),
+        f"{start[:cut]}-{start[cut:]}",
+    ]
     return dice.choice([start] * 8 + odd)
 
 
 def random_mask(dice):
     usual = dice.choice([index, uuid])
-    kinds = dice.choices([usual, index, uuid, lambda dice: dice.choice(ODD)], [12, 1, 1, 1], k=dice.randint(1, 4))
+    kinds = dice.choices(
+        [usual, index, uuid, lambda dice: dice.choice(ODD)], [12, 1, 1, 1], k=dice.randint(1, 4)
+    )
     return ",".join(kind(dice) + dice.choice([""] * 12 + [" ", "\r", "x", "0", ".5", " 1"]) for kind in kinds)
 
 
