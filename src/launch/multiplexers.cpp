@@ -65,6 +65,20 @@ bool starts_own_tmux_server(const Flags& flags, const Environment& environment) 
   return !has_server(environment.get("TMUX_TMPDIR").value_or("/tmp")) && !has_server("/tmp");
 }
 
+// A window has the server's variables, so the command must carry those that say which GPUs are assigned.
+// Another run's masks count within its fence, and would name other GPUs in the server.
+Words assignment_in(const Environment& environment) {
+  if (environment.has("GPUFENCE_GPUS")) return {};
+  Words words;
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+        "ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "ZE_ENABLE_PCI_ID_DEVICE_ORDER"}) {
+    if (const auto value = environment.get(name)) words.push_back(text("{}={}", name, *value));
+  }
+  if (!words.empty()) words.insert(words.begin(), "env");
+  return words;
+}
+
 // This launch as it was typed, for another command.
 Words launch_of(const Words& command, const Words& work) {
   Words line = command_of(getpid());
@@ -73,6 +87,8 @@ Words launch_of(const Words& command, const Words& work) {
   line.resize(std::max<size_t>(line.size() - std::min<size_t>(typed, line.size()), 1));
   // The server has a PATH of its own.
   line.front() = own_program().value_or(line.front());
+  const Words assignment = assignment_in(Environment::current());
+  line.insert(line.begin(), assignment.begin(), assignment.end());
   line.insert(line.end(), work.begin(), work.end());
   if (work.empty()) line.push_back(Environment::current().get("SHELL").value_or("sh"));
   return line;

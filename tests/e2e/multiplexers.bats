@@ -28,6 +28,9 @@ running_server() {
   try as user1 gpufence run -G 4 -- env A=1 tmux split-window -dt train sh -c "$(work b)" \; rename-window two
   follow_advice
   assert_equal "$(opened_by b)" "$(gpu_nodes 4)"
+  try as user1 env CUDA_VISIBLE_DEVICES=6 gpufence run tmux new -d "$(work c)"
+  follow_advice
+  assert_equal "$(opened_by c)" "$(gpu_nodes 6)"
   try as user1 gpufence run -G 5 tmux send-keys -t train true Enter
   assert_status 125
   assert_has "gpufence run -G 5 "
