@@ -4,12 +4,10 @@
 #include "node/node.h"
 #include "process/environment.h"
 #include "ray/messages.h"
-#include "schedulers/slurm/stepper.h"
 
 namespace gpufence::ray {
 
 using Words = std::vector<std::string>;
-using gpufence::parse_allocation;
 
 Words joined(Words first, const Words& second);
 

@@ -37,6 +37,7 @@
 #include "schedulers/pbs/lint_json.h"
 #include "schedulers/slurm/controller.h"
 #include "schedulers/slurm/step.h"
+#include "schedulers/slurm/stepper.h"
 #include "sim/spec.h"
 
 namespace gpufence::fuzz {
@@ -170,7 +171,7 @@ void hostlist(std::string_view input) {
 void scontrol(std::string_view input) {
   const SlurmGpuList list(sample_node(), {.autodetect = "nvml", .assigns_gpus = true});
   for (const std::string& positions : gpus_in_job_details(input, {"n1"})) succeeded(list.at_each(positions));
-  succeeded(ray::parse_allocation(input, "7"));
+  succeeded(parse_allocation(input, "7"));
 }
 
 void pam_and_plugstack(std::string_view input) {
@@ -393,14 +394,14 @@ void simulated_node(std::string_view input) {
 constexpr std::array kTargets{
     Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp fence/ssh_config.cpp"},
     Target{"json", json, "base/json.cpp formats/json_text.cpp"},
-    Target{"toml", toml_and_apptainer, "formats/config.cpp formats/apptainer.cpp lint/rules/containers.cpp"},
+    Target{"toml", toml_and_apptainer, "formats/config.cpp formats/apptainer.cpp lint/containers.cpp"},
     Target{"classad", classad, "formats/classad.cpp grant/htcondor.cpp"},
-    Target{"slurm", slurm_files, "formats/slurm_*.cpp lint/slurm_*.cpp lint/rules/slurm*.cpp"},
+    Target{"slurm", slurm_files, "formats/slurm_*.cpp schedulers/slurm/lint/*.cpp"},
     Target{"hostlist", hostlist, "formats/hostlist.cpp"},
     Target{"scontrol", scontrol, "grant/slurm_controller.cpp"},
-    Target{"pam", pam_and_plugstack, "formats/pam.cpp formats/plugstack.cpp lint/rules/slurm.cpp"},
-    Target{"condor", condor_config, "formats/condor_*.cpp lint/rules/condor.cpp"},
-    Target{"pbs", pbs, "formats/pbs_hook.cpp grant/pbs.cpp lint/rules/pbs.cpp"},
+    Target{"pam", pam_and_plugstack, "formats/pam.cpp formats/plugstack.cpp schedulers/slurm/lint/rules.cpp"},
+    Target{"condor", condor_config, "formats/condor_*.cpp schedulers/htcondor/lint.cpp"},
+    Target{"pbs", pbs, "formats/pbs_hook.cpp grant/pbs.cpp schedulers/pbs/lint.cpp"},
     Target{"gpu_ids", gpu_ids, "node/gpu_ids.cpp"},
     Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
     Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
