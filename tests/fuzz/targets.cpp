@@ -6,7 +6,9 @@
 
 #include "base/duration.h"
 #include "base/json.h"
+#include "base/local_time.h"
 #include "base/quote.h"
+#include "base/size.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "container/requests.h"
@@ -108,6 +110,16 @@ void small_values(std::string_view input) {
   for (const std::string& pattern : ssh_include_patterns(input))
     require(pattern.starts_with('/'), "an include of ssh_config is never looked for in the working folder");
   if (const auto pci = parse_pci_address(input)) require(parse_pci_address(*pci) == pci, "one spelling");
+}
+
+void size_and_time(std::string_view input) {
+  if (const auto bytes = parse_size(input); succeeded(bytes))
+    require(*bytes > 0 && *bytes <= INT64_MAX, "a size is some memory, and fits a JSON number");
+  constexpr int64_t kNow = 1'804'066'230;
+  if (const auto moment = parse_local_time(input, kNow); succeeded(moment)) {
+    const auto again = parse_local_time(local_time_text(*moment), kNow);
+    require(*moment >= kNow && again && *again / 60 == *moment / 60, "a time can be typed as shown");
+  }
 }
 
 void require_lines(std::string_view input, const Json& value, const Strings& keys) {
@@ -393,6 +405,7 @@ void simulated_node(std::string_view input) {
 
 constexpr std::array kTargets{
     Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp fence/ssh_config.cpp"},
+    Target{"size_and_time", size_and_time, "base/size.cpp base/local_time.cpp"},
     Target{"json", json, "base/json.cpp formats/json_text.cpp"},
     Target{"toml", toml_and_apptainer, "formats/config.cpp formats/apptainer.cpp lint/containers.cpp"},
     Target{"classad", classad, "formats/classad.cpp grant/htcondor.cpp"},
