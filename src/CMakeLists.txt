@@ -2,6 +2,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cpp)
 set(cli_sources ${core_sources})
 list(FILTER cli_sources INCLUDE REGEX "/src/cli/([a-z_]+/)?[a-z_0-9]+\\.cpp$")
 list(REMOVE_ITEM core_sources ${cli_sources})
+list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 
 add_library(gpufence_core STATIC ${core_sources})
 target_include_directories(gpufence_core PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -26,3 +27,19 @@ foreach(script IN LISTS scripts)
   file(CONFIGURE OUTPUT "${script}.inc" CONTENT "R\"python(@content@)python\"\n" @ONLY)
 endforeach()
 set_property(SOURCE ray/node.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+
+# A scheduler's folder declares its own settings.
+file(GLOB declared CONFIGURE_DEPENDS schedulers/*/settings.inc)
+list(TRANSFORM declared REPLACE "(.+)" "#include \"\\1\"\n")
+string(JOIN "" lines ${declared})
+file(CONFIGURE OUTPUT scheduler_settings.inc CONTENT "${lines}")
+set_property(SOURCE formats/config.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Root's programs. Each takes from the library only the files that it uses, which .ci/privileged counts.
+foreach(part service monitor)
+  add_executable(gpufence-${part} ${part}/main.cpp)
+  target_link_libraries(gpufence-${part} PRIVATE gpufence_core)
+  set_target_properties(gpufence-${part} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/gpufence")
+  install(TARGETS gpufence-${part} DESTINATION libexec/gpufence)
+  add_dependencies(gpufence gpufence-${part})
+endforeach()

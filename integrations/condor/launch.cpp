@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "holds/adapter.h"
+#include "holds/adapters.h"
 #include "job_environment.h"
 #include "schedulers/htcondor/adapter.h"
 

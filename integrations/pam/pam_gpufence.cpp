@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "holds/adapter.h"
+#include "holds/adapters.h"
 #include "schedulers/slurm/login.h"
 
 namespace gpufence {

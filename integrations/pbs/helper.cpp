@@ -10,7 +10,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "holds/adapter.h"
+#include "holds/adapters.h"
 #include "schedulers/pbs/adapter.h"
 #include "schedulers/pbs/holds.h"
 

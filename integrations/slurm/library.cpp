@@ -1,7 +1,7 @@
 // libgpufence_slurm.so: src/schedulers/slurm/adapter.h for a caller in C.
 #include "base/files.h"
 #include "gpufence_slurm.h"
-#include "holds/adapter.h"
+#include "holds/adapters.h"
 #include "schedulers/slurm/adapter.h"
 
 namespace gpufence {

@@ -51,7 +51,8 @@ Result<Launch> prepare_launch(const Arguments& arguments) {
                   .job_id = arguments.value(kJob.name),
                   .intent = arguments.has("dry-run") ? Intent::rehearse : Intent::launch,
                   .command_words = arguments.operands.size(),
-                  .on_wait = tell_of_wait};
+                  .on_wait = tell_of_wait,
+                  .on_warning = report};
   if (const auto count = arguments.value(kGpus.name)) {
     if (request.gpu_ids)
       return fail("--gpus and --gpu-ids cannot be used together").hint("say how many, or which");

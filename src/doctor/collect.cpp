@@ -33,7 +33,7 @@ std::string loop_denial(const Target& target, bool in_its_cgroups) {
       return text("{} gives EPERM", path);
   }
   const std::optional<std::string>& path = target.process().cgroups.v1;
-  const Result<Fd> cgroup = path ? open_cgroup(CgroupVersion::v1, *path) : Error{};
+  const Result<Fd> cgroup = path ? open_cgroup({CgroupVersion::v1, *path}) : Error{};
   const Result<std::string> list =
       cgroup ? read_file("devices.list", kDefaultFileLimit, cgroup->get()) : Error{};
   return !list || allows_loop_devices(*list) ? ""
@@ -88,7 +88,7 @@ std::string writable_cgroup_above_fence(const CgroupPaths& cgroups) {
       const std::string above(parent_path(below));
       const bool leaves_fence = has_text(path.substr(above.size()), "gpufence-") ||
                                 (is_in_a_schedulers_tree(path) && !is_in_a_schedulers_tree(above));
-      const Result<Fd> cgroup = leaves_fence ? open_cgroup(version, above) : Error{};
+      const Result<Fd> cgroup = leaves_fence ? open_cgroup({version, above}) : Error{};
       if (cgroup && faccessat(cgroup->get(), "cgroup.procs", W_OK, 0) == 0) return above;
     }
   }

@@ -75,11 +75,11 @@ Result<Target> Target::open(pid_t pid) {
 }
 
 Result<void> Target::join_cgroups() const {
-  const CgroupPaths own = TRY(own_cgroups());
+  const CgroupPaths own = TRY(cgroups_of(0));
   for (const CgroupVersion version : {CgroupVersion::v1, CgroupVersion::v2}) {
     const std::optional<std::string>& path = process_.cgroups.in(version);
     if (!path || path == own.in(version)) continue;
-    TRY(write_existing("cgroup.procs", "0", TRY(open_cgroup(version, *path)).get()));
+    TRY(write_existing("cgroup.procs", "0", TRY(open_cgroup({version, *path})).get()));
   }
   return {};
 }

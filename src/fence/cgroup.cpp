@@ -1,152 +1,120 @@
 #include "fence/cgroup.h"
 
 #include <dirent.h>
-#include <sys/stat.h>
 
 #include <csignal>
 #include <cstdio>
+#include <functional>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "fence/bpf.h"
+#include "fence/cgroup_tree.h"
 #include "fence/device_list.h"
 #include "fence/device_program.h"
 
 namespace gpufence {
 namespace {
 
-constexpr std::string_view kPrefix = "gpufence-";
+constexpr std::string_view kSharedPrefix = "gpufence-";
 constexpr std::string_view kDraftPrefix = "gpufence-draft-";
 // Another launch may remove an empty cgroup between our making and entering it.
 constexpr int kAttempts = 100;
 constexpr int kDeepestNesting = 16;
 
-FenceKind kind_of(CgroupVersion version) {
-  return version == CgroupVersion::v2 ? FenceKind::cgroup2 : FenceKind::cgroup1;
-}
-
-// The kernel refuses to remove a cgroup with a process in it, so this cannot lift a fence.
-bool remove_if_empty(int parent, const std::string& name, int depth = 0) {
-  if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return true;
-  struct stat status {};
-  const bool has_children = fstatat(parent, name.c_str(), &status, 0) == 0 && status.st_nlink > 2;
-  if (!has_children || depth == kDeepestNesting) return false;
-  for (const DirectoryEntry& child : list_directory(name, parent).value_or({})) {
-    if (child.type == DT_DIR && child.name.starts_with(kPrefix)) {
-      remove_if_empty(parent, text("{}/{}", name, child.name), depth + 1);
-    }
-  }
-  return unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0;
-}
-
 void remove_empty_fences(int parent) {
   for (const DirectoryEntry& entry : list_directory(".", parent).value_or({})) {
-    if (entry.type != DT_DIR || !entry.name.starts_with(kPrefix)) continue;
+    if (entry.type != DT_DIR || !entry.name.starts_with(kSharedPrefix)) continue;
     const auto builder = number_after<pid_t>(entry.name, kDraftPrefix);
-    if (!builder || kill(*builder, 0) != 0) remove_if_empty(parent, entry.name);
+    if (!builder || kill(*builder, 0) != 0) remove_cgroup(parent, entry.name);
   }
-}
-
-// Everyone may read it, whatever the umask: runtimes look at their own cgroup for limits.
-Result<bool> make_cgroup(int parent, const std::string& name) {
-  if (mkdirat(parent, name.c_str(), 0755) != 0) {
-    if (errno == EEXIST) return false;
-    return fail_errno("cannot make a cgroup");
-  }
-  if (fchmodat(parent, name.c_str(), 0755, 0) != 0 && errno != ENOENT)
-    return fail_errno("cannot set the mode of a cgroup");
-  return true;
-}
-
-// Where a user owns the parent, they could have made a cgroup of this name themselves.
-Result<Fd> open_own_cgroup(int parent, const std::string& name) {
-  Fd cgroup = TRY(open_directory(name, parent));
-  struct stat status {};
-  if (fstat(cgroup.get(), &status) != 0) return fail_errno("cannot examine the cgroup {}", name);
-  if (status.st_uid != geteuid()) return fail("the cgroup {} was not made by gpufence", name);
-  return cgroup;
 }
 
 // Every launch makes sure of the program, so it does not matter who made the cgroup or when they died.
-Result<Fd> ready_v2(int parent, const std::string& name, const Plan& plan, bool& made) {
-  made = TRY(make_cgroup(parent, name)) || made;
-  Fd cgroup = TRY(open_own_cgroup(parent, name));
+Result<Fd> ready_v2(int parent, const std::string& name, const Plan& plan) {
+  Fd cgroup = TRY(make_cgroup(parent, name));
   TRY(attach_device_program(cgroup.get(), plan));
   return cgroup;
 }
 
 // v1 does not show its denials, so a cgroup gets its name only once all of them are written.
-Result<Fd> ready_v1(int parent, const std::string& name, const Plan& plan, bool& made) {
-  Result<Fd> existing = open_own_cgroup(parent, name);
+Result<Fd> ready_v1(int parent, const std::string& name, const Plan& plan) {
+  Result<Fd> existing = open_roots_cgroup(parent, name);
   if (existing || existing.error().code != ENOENT) return existing;
-  made = true;
   const std::string draft = text("{}{}", kDraftPrefix, getpid());
-  unlinkat(parent, draft.c_str(), AT_REMOVEDIR);
+  if (!remove_cgroup(parent, draft)) return fail("the cgroup {} is in the way", draft);
   const auto build = [&]() -> Result<void> {
-    if (!TRY(make_cgroup(parent, draft))) return fail("the cgroup {} is in the way", draft);
-    TRY(write_device_rules(TRY(open_own_cgroup(parent, draft)).get(), plan));
-    if (renameat(parent, draft.c_str(), parent, name.c_str()) != 0 && errno != EEXIST && errno != ENOTEMPTY) {
+    TRY(write_device_rules(TRY(make_cgroup(parent, draft)).get(), plan));
+    if (renameat(parent, draft.c_str(), parent, name.c_str()) != 0 && errno != EEXIST && errno != ENOTEMPTY)
       return fail_errno("cannot name the cgroup {}", name);
-    }
     return {};
   };
   Result<void> built = build();
-  unlinkat(parent, draft.c_str(), AT_REMOVEDIR);
+  remove_cgroup(parent, draft);
   TRY(std::move(built));
-  return open_own_cgroup(parent, name);
+  return open_roots_cgroup(parent, name);
 }
 
-// A child is reused only while its parent's own rules are those that it was made under.
-Result<std::string> child_name(CgroupVersion version, int parent, const Plan& plan,
-                               const Occupant& occupant) {
-  const std::string inherited =
-      TRY(version == CgroupVersion::v2 ? device_programs_in_force(parent)
-                                       : read_file("devices.list", kDefaultFileLimit, parent));
-  return text("{}{}{}{}-{:016x}", kPrefix, occupant.label, occupant.label.empty() ? "" : "-", occupant.uid,
-              stable_hash(plan.fingerprint() + inherited));
-}
-
-Result<Fd> open_parent(CgroupVersion version, const std::string& path) {
-  if (is_in_slurm_tree(path))
-    return fail("the process is in Slurm's cgroup tree, where a child cgroup would leak");
-  const auto parts = split(path, '/');
-  if (std::count_if(parts.begin(), parts.end(),
-                    [](std::string_view part) { return part.starts_with(kPrefix); }) >= kDeepestNesting) {
-    return fail("fences are already nested {} deep", kDeepestNesting);
-  }
-  return open_cgroup(version, path);
-}
-
-Result<CgroupFence> enter_child(CgroupVersion version, const std::string& path, const Plan& plan,
-                                const Occupant& occupant) {
-  const Fd parent = TRY(open_parent(version, path));
-  const std::string name = TRY(child_name(version, parent.get(), plan, occupant));
-  const bool is_v2 = version == CgroupVersion::v2;
-  bool made = false;
+Result<Cgroup> enter_shared_child(const Cgroup& above, const Placement& placement, const Plan& plan) {
+  const Fd parent = TRY(open_cgroup(above));
+  const bool is_v2 = above.version == CgroupVersion::v2;
+  // A child is reused only while its parent's own rules are those that it was made under.
+  const std::string inherited = TRY(is_v2 ? device_programs_in_force(parent.get())
+                                          : read_file("devices.list", kDefaultFileLimit, parent.get()));
+  const std::string name =
+      text("{}{}{}{}-{:016x}", kSharedPrefix, placement.label, placement.label.empty() ? "" : "-",
+           placement.uid, stable_hash(plan.fingerprint() + inherited));
+  const bool is_new = !exists(name, parent.get());
   const auto enter = [&]() -> Result<void> {
-    const Fd child = TRY((is_v2 ? ready_v2 : ready_v1)(parent.get(), name, plan, made));
-    return write_existing(!is_v2 && occupant.calling_thread_only ? "tasks" : "cgroup.procs",
-                          std::to_string(occupant.pid), child.get());
+    const Fd child = TRY((is_v2 ? ready_v2 : ready_v1)(parent.get(), name, plan));
+    if (placement.leader != 0)
+      TRY(write_existing("cgroup.procs", std::to_string(placement.leader), child.get()));
+    return write_existing(!is_v2 && placement.calling_thread_only ? "tasks" : "cgroup.procs",
+                          std::to_string(placement.pid), child.get());
   };
   Result<void> entered = enter();
   for (int attempt = 1; attempt < kAttempts && !entered; ++attempt) {
-    const int code = entered.error().code;
-    if (code != ENOENT && code != ENODEV && code != EBADF) break;
+    if (!contains(std::initializer_list<int>{ENOENT, ENODEV, EBADF}, entered.error().code)) break;
     entered = enter();
   }
-  if (made) remove_empty_fences(parent.get());
+  if (is_new) remove_empty_fences(parent.get());
   TRY(std::move(entered));
-  return CgroupFence{kind_of(version), text("{}/{}", path == "/" ? "" : path, name)};
+  return above.child(name);
 }
 
-template <typename Attempt>
-Result<CgroupFence> with_best_version(const CgroupPaths& current, const Attempt& attempt) {
+// Without a plan, the child is left open.
+Result<Cgroup> enter_own_child(const Cgroup& above, const Placement& placement, const Plan* plan) {
+  const Cgroup child = TRY(make_cgroup(above, placement.own_name));
+  const auto enter = [&]() -> Result<Cgroup> {
+    if (plan != nullptr) TRY(fence_in_place(child, *plan));
+    TRY(move_into(child, placement.pid));
+    return child;
+  };
+  Result<Cgroup> entered = enter();
+  if (!entered) remove_cgroup(child);
+  return entered;
+}
+
+Result<void> require_room_below(const CgroupPaths& parent, const Cgroup& above) {
+  if (const std::string& manager = parent.manager_of(above.version); !manager.empty())
+    return fail("the process is in {}'s cgroup tree, where a child cgroup would leak", manager);
+  const auto parts = split(above.path, '/');
+  const auto is_ours = [](std::string_view part) { return part.starts_with(kOwnCgroupPrefix); };
+  if (std::count_if(parts.begin(), parts.end(), is_ours) < kDeepestNesting) return {};
+  return fail("fences are already nested {} deep", kDeepestNesting);
+}
+
+Result<Cgroup> below_best(const CgroupPaths& parent,
+                          const std::function<Result<Cgroup>(const Cgroup&)>& attempt) {
   Error error = fail("no cgroup fence can be set");
   for (const CgroupVersion version : {CgroupVersion::v2, CgroupVersion::v1}) {
-    if (!current.in(version)) continue;
-    Result<CgroupFence> fence = attempt(version, *current.in(version));
-    if (fence) return fence;
-    error.hints.push_back(text("{}: {}", name_of(kind_of(version)), fence.error().message));
-    if (error.code == 0 || error.code == ENODEV) error.code = fence.error().code;
+    if (!parent.in(version)) continue;
+    const Cgroup above{version, *parent.in(version)};
+    Result<void> room = require_room_below(parent, above);
+    Result<Cgroup> child = room ? attempt(above) : room.take_error();
+    if (child) return child;
+    error.hints.push_back(text("{}: {}", name_of(fence_on(above)), child.error().message));
+    if (error.code == 0 || error.code == ENODEV) error.code = child.error().code;
   }
   if (error.hints.empty()) error.hints.emplace_back("cgroup: this kernel has no cgroups");
   return error;
@@ -154,38 +122,40 @@ Result<CgroupFence> with_best_version(const CgroupPaths& current, const Attempt&
 
 }  // namespace
 
-Result<CgroupFence> fence_in_child_cgroup(const CgroupPaths& current, const Plan& plan,
-                                          const Occupant& occupant) {
-  return with_best_version(current, [&](CgroupVersion version, const std::string& path) {
-    return enter_child(version, path, plan, occupant);
+Result<Cgroup> set_cgroup_fence(const Placement& placement, const Plan& plan) {
+  if (placement.existing) {
+    if (!placement.is_fenced) TRY(fence_in_place(*placement.existing, plan));
+    if (placement.is_outside) TRY(move_into(*placement.existing, placement.pid));
+    return *placement.existing;
+  }
+  return below_best(placement.parent, [&](const Cgroup& above) {
+    return placement.own_name.empty() ? enter_shared_child(above, placement, plan)
+                                      : enter_own_child(above, placement, &plan);
   });
 }
 
-Result<FenceKind> likely_cgroup_fence(const CgroupPaths& current) {
-  const auto look = [](CgroupVersion version, const std::string& path) -> Result<CgroupFence> {
-    const Fd parent = TRY(open_parent(version, path));
-    if (geteuid() != 0) return CgroupFence{kind_of(version), path};  // the service has mounts of its own
+Result<FenceKind> foresee_cgroup_fence(const Placement& placement) {
+  if (placement.existing) return fence_on(*placement.existing);
+  return fence_on(TRY(below_best(placement.parent, [](const Cgroup& above) -> Result<Cgroup> {
+    const Fd parent = TRY(open_cgroup(above));
+    if (geteuid() != 0) return above;  // the service has mounts of its own
     if (faccessat(parent.get(), ".", W_OK, 0) != 0) return fail_errno("cannot make a cgroup");
-    if (version == CgroupVersion::v2) TRY(device_programs_in_force(parent.get()));
-    return CgroupFence{kind_of(version), path};
-  };
-  return TRY(with_best_version(current, look)).kind;
+    if (above.version == CgroupVersion::v2) TRY(device_programs_in_force(parent.get()));
+    return above;
+  })));
 }
 
-Result<CgroupFence> fence_cgroup_in_place(CgroupVersion version, const std::string& path, const Plan& plan) {
-  if (path == "/") return fail("the root cgroup cannot be fenced: it holds the whole machine");
-  const Fd cgroup = TRY(open_cgroup(version, path));
-  Result<void> fenced =
-      (version == CgroupVersion::v2 ? attach_device_program : write_device_rules)(cgroup.get(), plan);
-  if (!fenced) return fenced.take_error().context(text("cannot fence the cgroup {}", path));
-  return CgroupFence{kind_of(version), path};
+Result<Cgroup> enter_own_cgroup(const Placement& placement) {
+  return below_best(placement.parent,
+                    [&](const Cgroup& above) { return enter_own_child(above, placement, nullptr); });
 }
 
-bool remove_fence_cgroup(const CgroupFence& fence) {
-  const std::string name(base_name(fence.path));
-  if (!name.starts_with(kPrefix)) return false;
-  const Result<Fd> parent = open_cgroup(version_of(fence.kind), std::string(parent_path(fence.path)));
-  return parent ? remove_if_empty(parent->get(), name) : parent.error().code == ENOENT;
+Result<void> fence_in_place(const Cgroup& cgroup, const Plan& plan) {
+  if (cgroup.path == "/") return fail("the root cgroup cannot be fenced: it holds the whole machine");
+  const auto narrow = cgroup.version == CgroupVersion::v2 ? attach_device_program : write_device_rules;
+  Result<void> fenced = narrow(TRY(open_cgroup(cgroup)).get(), plan);
+  return fenced ? Result<void>()
+                : fenced.take_error().context(text("cannot fence the cgroup {}", cgroup.path));
 }
 
 }  // namespace gpufence

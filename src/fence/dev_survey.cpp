@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "node/driverless.h"
+#include "node/guard_notice.h"
 #include "node/reach.h"
 
 namespace gpufence {
@@ -40,7 +41,9 @@ Result<void> survey(const std::string& folder, const Plan& plan, DevSurvey& cont
       if (S_ISCHR(status.st_mode) && plan.closes({major(status.st_rdev), minor(status.st_rdev)})) {
         if (!contents.needs_fence) {
           const Verdict verdict = verdict_on(path);
-          contents.needs_fence = verdict == Verdict::open || verdict == Verdict::unknown;
+          contents.needs_fence =
+              verdict == Verdict::open || verdict == Verdict::unknown ||
+              (verdict == Verdict::denied_by_cgroup && read_guard_notice());  // which may open it later
         }
         ++contents.left_out;
         continue;

@@ -1,5 +1,6 @@
 #include "fence/fence.h"
 
+#include "base/json.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/cgroup.h"
@@ -29,17 +30,17 @@ Error service_failure(Error error) {
 
 Result<FenceKind> by_cgroup(const Plan& plan, const Process& self) {
   if (geteuid() == 0)
-    return TRY(fence_in_child_cgroup(self.cgroups, plan, {.calling_thread_only = true})).kind;
-  Result<CgroupFence> fence = ask_service({plan.granted});
+    return fence_on(TRY(set_cgroup_fence({.parent = self.cgroups, .calling_thread_only = true}, plan)));
+  Result<FenceKind> fence = ask_service_for_fence(plan, {});
   if (!fence) return service_failure(fence.take_error());
-  return fence->kind;
+  return fence;
 }
 
 Result<FenceKind> foresee_cgroup(const Plan& /*plan*/, const Process& self) {
   if (geteuid() != 0) {
     if (auto greeted = greet_service(); !greeted) return service_failure(greeted.take_error());
   }
-  return likely_cgroup_fence(self.cgroups);
+  return foresee_cgroup_fence({.parent = self.cgroups});
 }
 
 using Step = Result<FenceKind> (*)(const Plan&, const Process&);

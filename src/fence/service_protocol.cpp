@@ -3,19 +3,12 @@
 #include <sys/socket.h>
 
 #include "base/json.h"
+#include "base/store.h"
 
 namespace gpufence {
 namespace {
 
 constexpr int kSchema = 1;
-constexpr size_t kLongestJobId = 64;
-
-Result<Json> parse_packet(std::string_view packet) {
-  Json document = TRY(parse_json(packet));
-  if (integer_in(member(document, "schema")) != kSchema)
-    return fail("the message does not have schema {}", kSchema);
-  return document;
-}
 
 }  // namespace
 
@@ -25,58 +18,23 @@ sockaddr_un service_address() {
   return address;
 }
 
-std::string encode_challenge(const std::string& challenge) {
-  return one_line(Json{{"schema", kSchema}, {"challenge", challenge}});
+bool send_packet(int connection, const Json& content) {
+  Json document{{"schema", kSchema}};
+  document.update(content);
+  const std::string packet = one_line(document);
+  return send(connection, packet.data(), packet.size(), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
-Result<std::string> decode_challenge(std::string_view packet) {
-  const auto challenge = string_in(member(TRY(parse_packet(packet)), "challenge"));
-  if (!challenge) return fail("the service sent no challenge");
-  return *challenge;
+bool send_error(int connection, const Error& error) {
+  return send_packet(connection, {{"error", error.message}, {"hints", error.hints}, {"errno", error.code}});
 }
 
-std::string encode_request(const ServiceRequest& request, const std::string& challenge) {
-  return one_line(Json{{"schema", kSchema},
-                       {"challenge", challenge},
-                       {"gpus", request.gpus},
-                       {"on_owned_cgroup", request.on_owned_cgroup},
-                       {"htcondor_job", request.htcondor_job}});
-}
-
-Result<ServiceRequest> decode_request(std::string_view packet, const std::string& challenge) {
-  const Json document = TRY(parse_packet(packet));
-  if (string_in(member(document, "challenge")) != challenge)
-    return fail("the request does not repeat the challenge");
-  ServiceRequest request;
-  if (!member(document, "gpus").is_array()) return fail("the message lacks a list");
-  const auto gpus = strings_in(member(document, "gpus"));
-  if (!gpus) return fail("a list in the message holds something other than text");
-  request.gpus = *gpus;
-  request.on_owned_cgroup = boolean_in(member(document, "on_owned_cgroup")).value_or(false);
-  request.htcondor_job = string_in(member(document, "htcondor_job")).value_or("");
-  if (request.htcondor_job.size() > kLongestJobId)
-    return fail("the job id is longer than {} bytes", kLongestJobId);
-  return request;
-}
-
-std::string encode_reply(const Result<CgroupFence>& reply) {
-  if (reply)
-    return one_line(Json{{"schema", kSchema}, {"fence", name_of(reply->kind)}, {"cgroup", reply->path}});
-  const Error& error = reply.error();
-  return one_line(
-      Json{{"schema", kSchema}, {"error", error.message}, {"hints", error.hints}, {"errno", error.code}});
-}
-
-Result<CgroupFence> decode_reply(std::string_view packet) {
-  const Json document = TRY(parse_packet(packet));
-  if (const auto message = string_in(member(document, "error"))) {
-    return Error{*message, strings_in(member(document, "hints")).value_or(std::vector<std::string>()),
-                 static_cast<int>(integer_in(member(document, "errno")).value_or(0))};
-  }
-  const auto kind = fence_named(string_in(member(document, "fence")).value_or(""));
-  if (kind != FenceKind::cgroup1 && kind != FenceKind::cgroup2)
-    return fail("the service's answer names no cgroup fence");
-  return CgroupFence{*kind, string_in(member(document, "cgroup")).value_or("")};
+Result<Json> parse_packet(std::string_view packet) {
+  Json document = TRY(parse_json(packet));
+  if (number_at(document, "schema") != kSchema) return fail("the message does not have schema {}", kSchema);
+  if (!document.contains("error")) return document;
+  return Error{text_at(document, "error"), list_at(document, "hints"),
+               static_cast<int>(number_at(document, "errno"))};
 }
 
 }  // namespace gpufence

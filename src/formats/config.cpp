@@ -21,11 +21,20 @@ bool read_value(const TomlValue& value, std::string& target) {
   return value.string.has_value();
 }
 
+// The words are in the order of the enumeration.
+template <typename Choice>
+bool read_choice(const TomlValue& value, std::initializer_list<std::string_view> words, Choice& target) {
+  const auto* found = std::find(words.begin(), words.end(), lower(value.string.value_or("")));
+  if (found != words.end()) target = static_cast<Choice>(found - words.begin());
+  return found != words.end();
+}
+
 bool read_value(const TomlValue& value, Mode& target) {
-  const std::string word = lower(value.string.value_or(""));
-  if (word != "off" && word != "report" && word != "enforce") return false;
-  target = word == "off" ? Mode::off : word == "report" ? Mode::report : Mode::enforce;
-  return true;
+  return read_choice(value, {"off", "report", "enforce"}, target);
+}
+
+bool read_value(const TomlValue& value, Guard& target) {
+  return read_choice(value, {"off", "held", "all"}, target);
 }
 
 bool read_value(const TomlValue& value, std::vector<std::string>& target) {
@@ -46,11 +55,16 @@ struct Setting {
 
 constexpr std::array kSettings{
     Setting{"mode", R"("off", "report" or "enforce")", into<&Config::mode>},
-    Setting{"slurm.allocation_shell", "true or false", into<&Config::slurm_allocation_shell>},
+    Setting{"guard", R"("off", "held" or "all")", into<&Config::guard>},
+    Setting{"guard_exempt_users", "a list of users' names in double quotes",
+            into<&Config::guard_exempt_users>},
     Setting{"ssh.exempt_group", "a group's name in double quotes", into<&Config::ssh_exempt_group>},
-    Setting{"condor.next_wrapper", "a path in double quotes, or a list of a path and its arguments",
-            into<&Config::condor_wrapper>},
     Setting{"containers.driver_libraries", "true or false", into<&Config::container_driver_libraries>},
+#define SETTING(key, member, expected) \
+  Setting{key, expected,               \
+          [](const TomlValue& value, Config& config) { return read_value(value, config.member[key]); }},
+#include "scheduler_settings.inc"
+#undef SETTING
 };
 
 const Setting* setting_named(std::string_view key) {

@@ -1,39 +1,24 @@
-// The ledger: who holds which GPU. One root-written, world-readable JSON file per holder.
+// The ledger: who holds which GPU. One root-written, world-readable JSON file for each hold.
 #pragma once
 
-#include <sys/types.h>
+#include <memory>
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/result.h"
+#include "base/fd.h"
+#include "base/store.h"
+#include "holds/hold.h"
 
 namespace gpufence {
 
-inline constexpr const char* kLedgerFolder = "/run/gpufence/holds";
-
-struct Hold {
-  std::string kind;  // "slurm", "pbs", "htcondor" or "run"
-  std::string id;    // with `kind`, names the file; letters, digits and ._-[]@ only
-  uid_t uid = 0;
-  std::string job;                // the scheduler's job id; empty for "run"
-  std::vector<std::string> gpus;  // as Node::address_of gives them
-  std::string cgroup;             // as /proc/PID/cgroup names it; may be empty
-  std::string fence;              // a fence's name; may be empty
-  bool from_scheduler = false;    // otherwise the user said so, and nothing may be granted on it
-  int64_t since = 0;              // seconds since the epoch
-  // Empty, or one for each of `gpus`: what NVML said, so that no reader has to ask it again.
-  std::vector<std::string> uuids;
-  // Empty, or one for each of `gpus`: the scheduler's own number for it.
-  std::vector<unsigned> positions;
-};
+inline constexpr const char* kRunFolder = "/run/gpufence";
+inline constexpr const char* kLastingFolder = "/var/lib/gpufence";
 
 class Ledger {
  public:
-  explicit Ledger(std::string folder = kLedgerFolder) : folder_(std::move(folder)) {}
+  Ledger() : Ledger(kRunFolder) {}
+  explicit Ledger(const std::string& folder) : beside_(folder), holds_(folder + "/holds") {}
 
+  // The other files that last until the next boot.
+  const Store& beside() const { return beside_; }
   std::string path_of(const std::string& kind, const std::string& id) const;
 
   // None where there is no record. A damaged one, or one that root did not write, is an error.
@@ -46,13 +31,22 @@ class Ledger {
   // The holds of one kind, or of all.
   Result<Listing> list(const std::string& kind = "") const;
 
-  // Root only. Replaces an earlier record of the same holder.
+  // The rest is for root, and but for the lock, for `admit` and `release` alone.
+
+  // Keeps every other writer out until the last copy is gone. Taking it again on the same ledger shares it.
+  // Only root can open the file, so no user can stall a job's start.
+  using Lock = std::shared_ptr<const Fd>;
+  Result<Lock> lock() const;
+  // Replaces an earlier record of the same hold.
   Result<void> write(const Hold& hold) const;
-  // Root only. A record that is not there is no error.
+  // A record that is not there is no error.
   Result<void> remove(const std::string& kind, const std::string& id) const;
 
  private:
-  std::string folder_;
+  Result<Hold> read(const std::string& name) const;
+
+  Store beside_, holds_;
+  mutable std::weak_ptr<const Fd> lock_;
 };
 
 }  // namespace gpufence

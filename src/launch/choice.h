@@ -1,15 +1,13 @@
 // Choosing among the GPUs that a process may have.
 #pragma once
 
+#include "fence/usable.h"
 #include "schedulers/jobs.h"
 
 namespace gpufence {
 
 // The GPUs that `ids` names, which must be within `limit` if there is one.
 Result<Grant> choose_gpus(const Node& node, const std::optional<Grant>& limit, std::string_view ids);
-
-// Fails, with the cause, if the calling process could not use one of the granted GPUs.
-Result<void> require_usable(const Node& node, const Grant& grant);
 
 // "TITLE job 1317", or "the enclosing gpufence run".
 std::string owner_of(const Grant& grant);

@@ -1,7 +1,10 @@
 #include "launch/inventory.h"
 
+#include "base/text.h"
 #include "launch/launch.h"
+#include "launch/leases/lease.h"
 #include "node/discover.h"
+#include "node/guard_notice.h"
 #include "node/health.h"
 #include "node/lazy_nodes.h"
 #include "node/nvml.h"
@@ -39,6 +42,15 @@ Result<std::optional<Grant>> look_up_job(Node& node, const std::optional<std::st
     return any.value_or(Grant{});
   }));
   return found ? std::optional(std::move(grant)) : std::nullopt;
+}
+
+void look_past_guard(Node& node, const Process& self) {
+  const auto is_a_fence = [](const std::string& path) { return has_text(path, "/gpufence-"); };
+  const bool is_fenced = self.environment.get("GPUFENCE_FENCE").value_or("").starts_with("cgroup") ||
+                         std::any_of(self.cgroups.all.begin(), self.cgroups.all.end(), is_a_fence);
+  if (is_fenced || !read_guard_notice() || enclosing_job(self)) return;
+  const std::optional<Hold> lease = enclosing_service_lease();
+  if (!lease || !lease->fence.starts_with("cgroup")) see_through_guard(node);
 }
 
 }  // namespace gpufence

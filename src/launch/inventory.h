@@ -19,4 +19,8 @@ std::vector<Error> unreadable_gpus(const Node& node);
 // The caller's job, or else what an enclosing `run` gave it. None where there is neither.
 Result<std::optional<Grant>> look_up_job(Node& node, const std::optional<std::string>& job_id);
 
+// As see_through_guard, unless `self` is in a job or a cgroup fence, whose denials look the same as the
+// guard's.
+void look_past_guard(Node& node, const Process& self);
+
 }  // namespace gpufence

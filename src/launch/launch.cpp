@@ -3,35 +3,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fence/variables.h"
 #include "launch/choice.h"
+#include "launch/inventory.h"
 #include "node/discover.h"
 #include "node/lazy_nodes.h"
-#include "node/masks.h"
 #include "plan/hand_down.h"
+#include "schedulers/witness.h"
 
 namespace gpufence {
-namespace {
-
-bool goes_through_mps(const Launch& launch) {
-  const auto is_cuda = [&](const GpuRef& ref) { return launch.node[ref.gpu].runtime == Runtime::cuda; };
-  if (std::none_of(launch.grant.gpus.begin(), launch.grant.gpus.end(), is_cuda)) return false;
-  const Environment& variables = launch.self.environment;
-  // Root does not follow a path that another user chose. UUIDs are right with or without a daemon.
-  if (variables.has(kMpsFolderVariable) && geteuid() == 0 && launch.self.uid != 0) return true;
-  const std::string socket = mps_socket([&](std::string_view name) { return variables.get(name); });
-  struct stat status {};
-  return lstat(socket.c_str(), &status) == 0 && S_ISSOCK(status.st_mode);
-}
-
-}  // namespace
-
 Result<Launch> prepare(const Request& request) {
   Launch launch;
   launch.config = TRY(load_config());
   launch.driver_libraries = launch.config.container_driver_libraries;
   launch.self = TRY(this_process());
+  launch.self.cgroups = note_managers(launch.self.cgroups);
   launch.node = TRY(discover_node(Recall::own_too));
   make_lazy_nodes(launch.node);
+  look_past_guard(launch.node, launch.self);
   Obtained obtained = TRY(obtain_gpus(launch.node, launch.self, request));
   launch.grant = std::move(obtained.grant);
   launch.lease = std::move(obtained.lease);
@@ -49,19 +38,16 @@ void narrow(Launch& launch, const std::vector<GpuRef>& gpus) {
 
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
   const FenceKind fence = TRY(enter_fence(launch.plan, choice, launch.self));
-  if (launch.lease) launch.lease->note_fence(name_of(fence));
+  if (launch.lease) launch.lease->note_fence(fence);
   return fence;
 }
 
 std::vector<VariableChange> variables_for(const Launch& launch, const std::vector<GpuRef>& visible,
                                           FenceKind fence, IdFormat format) {
-  const VariableRequest request{launch.grant.gpus,
-                                visible,
-                                fence,
-                                goes_through_mps(launch) ? IdFormat::uuid : format,
-                                launch.driver_libraries,
-                                launch.order_is_chosen};
-  return plan_variables(launch.node, request, launch.self.environment);
+  return variables_for(
+      launch.node,
+      {launch.grant.gpus, visible, fence, format, launch.driver_libraries, launch.order_is_chosen},
+      launch.self);
 }
 
 std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {
@@ -87,12 +73,6 @@ FenceKind fence_in_force(const Launch& launch) {
 
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format) {
   return variables_for(launch, reachable_gpus(launch.node), fence_in_force(launch), format);
-}
-
-std::vector<GpuRef> reachable_gpus(const Node& node) {
-  std::vector<GpuRef> refs = node.smallest_parts(node.whole_gpus());
-  std::erase_if(refs, [&](const GpuRef& ref) { return !node.reaches(ref); });
-  return refs;
 }
 
 }  // namespace gpufence

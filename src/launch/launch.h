@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fence/fence.h"
+#include "fence/usable.h"
 #include "formats/config.h"
 #include "launch/request.h"
 #include "plan/variables.h"
@@ -47,8 +48,5 @@ FenceKind fence_in_force(const Launch& launch);
 
 // The variables for the calling process as it is. They bind no later choice.
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format);
-
-// The GPUs and MIG instances that the process which took the inventory can reach.
-std::vector<GpuRef> reachable_gpus(const Node& node);
 
 }  // namespace gpufence

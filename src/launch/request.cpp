@@ -9,6 +9,7 @@
 #include "launch/multiplexers.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
+#include "node/guard_notice.h"
 #include "node/health.h"
 
 namespace gpufence {
@@ -21,10 +22,6 @@ struct Claim {
   bool is_limited = false;      // by a job or an enclosing run
   bool is_assigned = false;     // by an inherited mask
 };
-
-bool names_an_instance(const Grant& grant) {
-  return std::any_of(grant.gpus.begin(), grant.gpus.end(), [](const GpuRef& ref) { return ref.mig; });
-}
 
 // The mark outlasts an emptied environment.
 Result<std::optional<Grant>> find_limit(const Node& node, const Process& self, const Request& request) {
@@ -123,23 +120,15 @@ Result<Obtained> take_lease(Node& node, const Claim& claim, const LeaseRequest& 
   const int64_t start = monotonic_ms();
   Obtained obtained{claim.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
   const Addresses gpus = claim.count ? obtained.lease->gpus() : node.addresses_of(claim.grant.gpus);
-  if (monotonic_ms() - start > kInventoryLastsMs) node = TRY(discover_node(Recall::own_too));
+  if (monotonic_ms() - start > kInventoryLastsMs) {
+    node = TRY(discover_node(Recall::own_too));
+    if (request.scope.empty()) see_through_guard(node);
+  }
   obtained.grant.gpus = TRY(gpus_at(node, gpus));
   return obtained;
 }
 
 }  // namespace
-
-Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve) {
-  Result<Grant> grant = resolve();
-  const bool may_help = grant ? names_an_instance(*grant) : grant.error().code == kNoSuchGpu;
-  if (!may_help || !lacks_uuids(node)) return grant;
-  const Result<void> learnt = learn_uuids(node);
-  if (grant) return grant;  // without NVML an instance keeps its older name, which CUDA also takes
-  if (!learnt)
-    return grant.take_error().hint("some UUIDs are known only to NVML, but: " + learnt.error().message);
-  return resolve();
-}
 
 Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& request) {
   Claim claim;
@@ -156,8 +145,8 @@ Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& req
   const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(claim);
   if (!scope) return Obtained{std::move(claim.grant)};
 
-  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope, request.command_words, request.wait_ms,
-                            request.on_wait};
+  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope,          request.command_words,
+                            request.wait_ms,           request.on_wait, request.on_warning};
   Obtained obtained = TRY(request.intent == Intent::launch ? take_lease(node, claim, wanted)
                                                            : rehearse_lease(node, claim, wanted));
   TRY(resolve_with_uuids(node, [&] { return obtained.grant; }));

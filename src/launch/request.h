@@ -28,17 +28,13 @@ struct Request {
   // As in LeaseRequest.
   size_t command_words = 0;
   std::optional<int64_t> wait_ms;
-  std::function<void(const Error&)> on_wait;
+  std::function<void(const Error&)> on_wait, on_warning;
 };
 
 struct Obtained {
   Grant grant;
   std::shared_ptr<const Lease> lease;  // null where none was needed
 };
-
-// Works out a grant from the inventory. Where that needs UUIDs that only NVML knows, they are added to
-// `node`, and `resolve` may be called a second time.
-Result<Grant> resolve_with_uuids(Node& node, const std::function<Result<Grant>()>& resolve);
 
 // For the calling process, on its own word. After a wait, `node` is read again.
 Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& request);

@@ -53,10 +53,4 @@ Result<Node> read_inventory(const std::string& root, Recall recall) {
   return std::move(discovery.node);
 }
 
-Result<Node> discover_node(Recall recall) {
-  Node node = TRY(read_inventory("", recall));
-  mark_reachable(node);
-  return node;
-}
-
 }  // namespace gpufence

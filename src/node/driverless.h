@@ -1,10 +1,17 @@
 // GPUs that the inventory cannot show yet.
 #pragma once
 
+#include "node/node.h"
+
 namespace gpufence {
 
 // For a node whose inventory is empty: whether the PCI bus has an NVIDIA or AMD GPU that its driver has yet
 // to set up. One that another driver has taken, such as vfio-pci for a virtual machine, does not count.
 bool has_driverless_gpu();
+
+// Whether a job needs no fence here: the node has no GPU, and none that awaits its driver.
+inline bool can_go_unfenced(const Node& node) {
+  return node.gpus.empty() && !has_driverless_gpu();
+}
 
 }  // namespace gpufence

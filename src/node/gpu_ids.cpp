@@ -130,16 +130,4 @@ Result<Refs> parse_gpu_ids(const Node& node, std::string_view ids) {
   return refs;
 }
 
-Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses) {
-  constexpr size_t kLongestShown = 64;
-  std::vector<GpuRef> refs;
-  for (const std::string& address : addresses) {
-    const auto ref = node.at_address(address);
-    if (!ref)
-      return fail("the GPU at {} no longer exists", address.substr(0, kLongestShown)).with_code(kNoSuchGpu);
-    if (!contains(refs, *ref)) refs.push_back(*ref);
-  }
-  return refs;
-}
-
 }  // namespace gpufence

@@ -8,17 +8,11 @@
 
 namespace gpufence {
 
-// The code of an Error about a name that is well formed, but belongs to no GPU of this node.
-inline constexpr int kNoSuchGpu = ENXIO;
-
 // A comma list of indices, ranges and whatever find_gpu takes, or "none". Keeps the order. An index is a
 // position among the reachable GPUs; a GPU named in another way need not be reachable.
 Result<std::vector<GpuRef>> parse_gpu_ids(const Node& node, std::string_view ids);
 
 // A UUID or a unique prefix of one, a MIG UUID in either form, a PCI address or a device path.
 Result<GpuRef> find_gpu(const Node& node, std::string_view id);
-
-// The GPUs that a record names, as Node::address_of gave them; each once.
-Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses);
 
 }  // namespace gpufence

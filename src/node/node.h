@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.h"
+
 namespace gpufence {
 
 // Four numbers name a GPU, and all four differ on ordinary machines.
@@ -50,6 +52,7 @@ struct MigInstance {
   std::string model;              // likewise, such as "NVIDIA A100-SXM4-40GB MIG 1g.5gb"
   std::vector<DeviceNode> nodes;  // its two capability nodes
   bool reachable = false;
+  bool guarded = false;  // as in Gpu
 };
 
 enum class Vendor { nvidia, amd, intel, other };
@@ -68,9 +71,11 @@ struct Gpu {
   std::optional<NvidiaMinor> nvidia_minor;
   std::optional<unsigned> kfd_node;  // ROCm counts GPUs in this order, not in PCI order
   std::vector<MigInstance> mig;
-  std::string problem;     // why it cannot be given to anyone; usually empty
-  bool excluded = false;   // the driver was told to leave it alone, so no runtime counts it
-  bool reachable = false;  // by the process that looked
+  std::string problem;           // why it cannot be given to anyone; usually empty
+  bool excluded = false;         // the driver was told to leave it alone, so no runtime counts it
+  bool reachable = false;        // by the process that looked, or would be but for the guard
+  bool guarded = false;          // only the guard keeps that process from opening it now; see guard_notice.h
+  std::optional<int> numa_node;  // read only by whoever chooses among GPUs
 
   const std::string& id() const { return uuid.empty() ? address : uuid; }
 };
@@ -120,5 +125,11 @@ std::vector<std::string> paths_of(const std::vector<DeviceNode>& nodes, std::str
 std::string_view name_of(Vendor vendor);
 // "GPU-24a2cfec" for a UUID; any other id as it is.
 std::string short_id(std::string_view id);
+
+// The code of an Error about a name that is well formed, but belongs to no GPU of this node.
+inline constexpr int kNoSuchGpu = ENXIO;
+
+// The GPUs that a record names, as Node::address_of gave them; each once.
+Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses);
 
 }  // namespace gpufence

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/format.h"
+#include "node/discover.h"
 #include "node/landlock_notice.h"
 
 namespace gpufence {
@@ -78,6 +79,12 @@ Verdict verdict_on(const std::string& path) {
     if (errno != EPERM && errno != EACCES) return Verdict::unknown;
   }
   return verdict;
+}
+
+Result<Node> discover_node(Recall recall) {
+  Node node = TRY(read_inventory("", recall));
+  mark_reachable(node);
+  return node;
 }
 
 }  // namespace gpufence

@@ -69,7 +69,8 @@ std::vector<CgroupMount> parse_cgroup_mounts(std::string_view mountinfo) {
   return mounts;
 }
 
-Result<Fd> open_cgroup(CgroupVersion version, const std::string& path) {
+Result<Fd> open_cgroup(const Cgroup& wanted) {
+  const auto& [version, path] = wanted;
   for (const CgroupMount& mount : parse_cgroup_mounts(TRY(read_file("/proc/self/mountinfo")))) {
     const auto relative = mount.version == version ? below(mount.root, path) : std::nullopt;
     if (!relative) continue;
@@ -84,11 +85,10 @@ Result<Fd> open_cgroup(CgroupVersion version, const std::string& path) {
       .with_code(ENODEV);
 }
 
-bool is_in_slurm_tree(std::string_view path) {
-  const auto parts = split(path, '/');
-  return std::any_of(parts.begin(), parts.end(), [](std::string_view part) {
-    return part == "slurm" || part.starts_with("slurm_") || part.ends_with("slurmstepd.scope");
-  });
+Result<CgroupPaths> cgroups_of(pid_t pid) {
+  Result<std::string> content = read_file(pid == 0 ? "/proc/self/cgroup" : text("/proc/{}/cgroup", pid));
+  if (!content && content.error().code == ENOENT && pid == 0 && exists("/proc/self")) return CgroupPaths{};
+  return parse_cgroup_paths(TRY(std::move(content)));
 }
 
 }  // namespace gpufence

@@ -21,16 +21,21 @@ bool has_ended(pid_t pid) {
   return proc_status(pid).value_or(ProcStatus{}).has_exited;
 }
 
-bool ExitWatch::add(pid_t pid) {
+Fd open_process(pid_t pid) {
   Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  if (!pidfd) {
-    if (has_ended(pid)) return false;
-    polled_.push_back(pid);
+  pollfd ended{pidfd.get(), POLLIN, 0};
+  if (!pidfd || poll(&ended, 1, 0) <= 0) return pidfd;
+  errno = ESRCH;
+  return {};
+}
+
+bool ExitWatch::add(pid_t pid) {
+  if (Fd pidfd = open_process(pid)) {
+    pidfds_.push_back(std::move(pidfd));
     return true;
   }
-  pollfd ended{pidfd.get(), POLLIN, 0};
-  if (poll(&ended, 1, 0) > 0) return false;
-  pidfds_.push_back(std::move(pidfd));
+  if (errno == ESRCH || has_ended(pid)) return false;
+  polled_.push_back(pid);
   return true;
 }
 

@@ -65,4 +65,13 @@ bool is_owned_by(pid_t pid, uid_t uid) {
   return status && status->uid == uid;
 }
 
+Result<std::vector<pid_t>> list_processes() {
+  std::vector<pid_t> pids;
+  const auto entries = TRY(list_directory("/proc"));
+  for (const DirectoryEntry& entry : entries) {
+    if (const auto pid = parse_number<pid_t>(entry.name)) pids.push_back(*pid);
+  }
+  return pids;
+}
+
 }  // namespace gpufence

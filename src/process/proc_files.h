@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.h"
+
 namespace gpufence {
 
 struct ProcStatus {
@@ -38,5 +40,8 @@ std::optional<rlimit> parse_lock_limit(std::string_view limits);
 std::optional<ProcStatus> proc_status(pid_t pid);
 std::optional<ProcStat> proc_stat(pid_t pid);
 bool is_owned_by(pid_t pid, uid_t uid);
+
+// Every process that /proc shows.
+Result<std::vector<pid_t>> list_processes();
 
 }  // namespace gpufence

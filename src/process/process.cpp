@@ -40,14 +40,8 @@ Result<Process> read_from_proc(pid_t pid, bool needs_environment) {
 
 }  // namespace
 
-Result<CgroupPaths> own_cgroups() {
-  Result<std::string> content = read_file("/proc/self/cgroup");
-  if (!content && content.error().code == ENOENT && exists("/proc/self")) return CgroupPaths{};
-  return parse_cgroup_paths(TRY(std::move(content)));
-}
-
 Result<Process> this_process() {
-  CgroupPaths cgroups = TRY(own_cgroups());
+  CgroupPaths cgroups = TRY(cgroups_of(0));
   return Process{getpid(), getuid(), Environment::current(), std::move(cgroups)};
 }
 
@@ -57,15 +51,6 @@ Result<Process> read_process(pid_t pid) {
 
 Result<Process> glance_at_process(pid_t pid) {
   return read_from_proc(pid, false);
-}
-
-Result<std::vector<pid_t>> list_processes() {
-  std::vector<pid_t> pids;
-  const auto entries = TRY(list_directory("/proc"));
-  for (const DirectoryEntry& entry : entries) {
-    if (const auto pid = parse_number<pid_t>(entry.name)) pids.push_back(*pid);
-  }
-  return pids;
 }
 
 std::optional<char> process_state(pid_t pid) {

@@ -7,6 +7,7 @@
 
 #include "process/cgroups.h"
 #include "process/environment.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 
@@ -22,11 +23,7 @@ Result<Process> this_process();
 Result<Process> read_process(pid_t pid);
 // As far as anyone may: without that right, the environment is empty.
 Result<Process> glance_at_process(pid_t pid);
-// No paths on a kernel without cgroups.
-Result<CgroupPaths> own_cgroups();
 
-// Every process that /proc shows.
-Result<std::vector<pid_t>> list_processes();
 // The state letter of /proc/PID/stat (R, S, T, Z, ...), or none for a process that is gone or hidden.
 std::optional<char> process_state(pid_t pid);
 // The name that the kernel keeps, of at most 15 bytes; empty for a process that is gone or hidden.

@@ -24,7 +24,7 @@ bool runs_here(const Scheduler& scheduler, const Environment& environment) {
   };
   if (std::any_of(scheduler.traces.begin(), scheduler.traces.end(), is_there)) return true;
   const std::vector<Hold> holds = Ledger().list(std::string(scheduler.name)).value_or({}).holds;
-  return std::any_of(holds.begin(), holds.end(), [](const Hold& hold) { return hold.from_scheduler; });
+  return std::any_of(holds.begin(), holds.end(), [](const Hold& hold) { return hold.is_schedulers(); });
 }
 
 // The innermost first.

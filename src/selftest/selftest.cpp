@@ -3,13 +3,17 @@
 #include "base/json.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "fence/cgroup.h"
+#include "fence/cgroup_tree.h"
 #include "launch/inventory.h"
 #include "launch/launch.h"
 #include "selftest/judge.h"
 
 namespace gpufence::selftest {
 namespace {
+
+CgroupVersion version_of(FenceKind fence) {
+  return fence == FenceKind::cgroup2 ? CgroupVersion::v2 : CgroupVersion::v1;
+}
 
 using Refs = std::vector<GpuRef>;
 
@@ -88,7 +92,7 @@ Result<std::string> fence_and_try(const Results& results, const Launch& launch, 
   for (size_t i = 0; i < kLibraries.size(); ++i)
     libraries.push_back(is_asked(results, i, choice) ? try_library(results, i, launch.grant.gpus, choice)
                                                      : Json());
-  const CgroupPaths cgroups = TRY(own_cgroups());
+  const CgroupPaths cgroups = TRY(cgroups_of(0));
   const auto& cgroup = cgroups.in(version_of(*fence));
   return one_line(Json{{"libraries", libraries}, {"cgroup", cgroup}});
 }
@@ -117,7 +121,7 @@ Trial run_trial(const Results& results, const Launch& launch, FenceChoice choice
   // The service removes those that it made.
   if (const auto cgroup = string_in(member(*answer, "cgroup"));
       cgroup && choice == FenceChoice::cgroup && geteuid() == 0)
-    remove_fence_cgroup({kind, *cgroup});
+    remove_cgroup({version_of(kind), *cgroup});
   for (size_t i = 0; i < kLibraries.size(); ++i) {
     if (!results.untestable[i].empty()) continue;
     const Json& outcome = outcomes[i];

@@ -10,15 +10,13 @@
 #include <cstring>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/random.h"
+#include "base/store.h"
 #include "base/text.h"
 
 namespace gpufence {
 namespace {
-
-void send_packet(int connection, const std::string& packet) {
-  send(connection, packet.data(), packet.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
 
 bool ptrace_is_forbidden() {
   return prctl(PR_CAPBSET_READ, CAP_SYS_PTRACE) == 0 ||
@@ -37,15 +35,15 @@ Result<Caller> Caller::greet(Fd connection) {
   }
   Caller caller;
   caller.connection_ = std::move(connection);
-  caller.pid_ = peer.pid;
   caller.uid_ = peer.uid;
   caller.proc_ = TRY(open_directory(text("/proc/{}", peer.pid)));
+  caller.process_ = identify_process(peer.pid);
   caller.challenge_ = text("{:016x}", TRY(random_number()));
-  send_packet(caller.connection(), encode_challenge(caller.challenge_));
+  send_packet(caller.connection(), {{"challenge", caller.challenge_}});
   return caller;
 }
 
-Result<ServiceRequest> Caller::read_request() const {
+Result<Json> Caller::read_request() const {
   std::string packet(kLargestPacket, '\0');
   iovec buffer{packet.data(), packet.size()};
   // With room for the credentials alone, the kernel discards any descriptors that were sent along.
@@ -60,14 +58,16 @@ Result<ServiceRequest> Caller::read_request() const {
   ucred sender{};
   if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS)
     memcpy(&sender, CMSG_DATA(header), sizeof sender);
-  if (sender.pid != pid_ || sender.uid != uid_)
+  if (sender.pid != process_.pid || sender.uid != uid_)
     return fail("the request is not from the process that connected");
   packet.resize(size);
-  return decode_request(packet, challenge_);
+  Json request = TRY(parse_packet(packet));
+  if (text_at(request, "challenge") != challenge_) return fail("the request does not repeat the challenge");
+  return request;
 }
 
-void Caller::reply(const Result<CgroupFence>& result) const {
-  send_packet(connection(), encode_reply(result));
+Result<ProcStatus> Caller::status() const {
+  return parse_proc_status(TRY(read_file("status", kDefaultFileLimit, proc_.get()))).value_or(ProcStatus{});
 }
 
 Result<CgroupPaths> Caller::cgroups() const {
@@ -82,15 +82,15 @@ Result<void> Caller::require_one_thread() const {
 
 Result<PinnedCaller> PinnedCaller::pin(const Caller& caller) {
   TRY(caller.require_one_thread());  // also shows that the pid is still the caller's
-  if (ptrace(PTRACE_SEIZE, caller.pid(), nullptr, nullptr) != 0) {
+  if (ptrace(PTRACE_SEIZE, caller.process().pid, nullptr, nullptr) != 0) {
     Error error = fail_errno("cannot hold the caller still (is a debugger or strace attached?)");
     if (ptrace_is_forbidden()) return PinnedCaller(0);
     return error;
   }
-  PinnedCaller pinned(caller.pid());
+  PinnedCaller pinned(caller.process().pid);
   int status = 0;
-  if (ptrace(PTRACE_INTERRUPT, caller.pid(), nullptr, nullptr) != 0 ||
-      waitpid(caller.pid(), &status, __WALL) < 0 || !WIFSTOPPED(status)) {
+  if (ptrace(PTRACE_INTERRUPT, caller.process().pid, nullptr, nullptr) != 0 ||
+      waitpid(caller.process().pid, &status, __WALL) < 0 || !WIFSTOPPED(status)) {
     return fail("the caller has gone");
   }
   if (status >> 16 != PTRACE_EVENT_STOP) pinned.pending_signal_ = WSTOPSIG(status);

@@ -5,6 +5,8 @@
 
 #include "fence/service_protocol.h"
 #include "process/cgroups.h"
+#include "process/identity.h"
+#include "process/proc_files.h"
 
 namespace gpufence {
 
@@ -17,21 +19,22 @@ class Caller {
   static Result<Caller> greet(Fd connection);
 
   int connection() const { return connection_.get(); }
-  pid_t pid() const { return pid_; }
+  Fd take_connection() { return std::move(connection_); }
+  const ProcessId& process() const { return process_; }
   uid_t uid() const { return uid_; }
 
   // Never waits. Refuses a packet that is too large, or that another process sent.
-  Result<ServiceRequest> read_request() const;
-  void reply(const Result<CgroupFence>& result) const;
+  Result<Json> read_request() const;
 
   // These fail once the caller has gone.
   Result<CgroupPaths> cgroups() const;
+  Result<ProcStatus> status() const;
   Result<void> require_one_thread() const;
 
  private:
   Fd connection_;
   Fd proc_;
-  pid_t pid_ = 0;
+  ProcessId process_;
   uid_t uid_ = 0;
   std::string challenge_;
 };

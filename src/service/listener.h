@@ -10,4 +10,7 @@ namespace gpufence {
 // Fails where another service is listening.
 Result<Fd> open_listener();
 
+// Logins wait for this at boot. Does nothing without systemd.
+void tell_systemd_of_readiness();
+
 }  // namespace gpufence

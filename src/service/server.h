@@ -1,14 +1,13 @@
-// The root service: it gives an ordinary user's process a cgroup fence.
-//
-// It keeps no state that matters. Fences live in the kernel and leases in their holders, so it can be killed
-// or upgraded at any moment. This loop only accepts and waits; each request is read and served by a child.
+// The service's loop: it accepts callers, keeps each user within limits, and waits. All that must last is in
+// the kernel or in files, so it can be killed or upgraded at any moment.
 #pragma once
 
-#include "base/result.h"
+#include "service/requests.h"
 
 namespace gpufence {
 
-// Returns after SIGTERM or SIGINT.
-Result<void> run_service();
+// Returns after SIGTERM or SIGINT. `on_ready` is called once the guard is in place.
+Result<void> run_server(const Service& service, const Fd& listener, size_t most_connections,
+                        const std::function<void()>& on_ready);
 
 }  // namespace gpufence

@@ -42,13 +42,22 @@ std::vector<Holder> from_ledger(const Node& node, std::vector<std::string>& note
   for (const Error& error : listing->damaged) notes.push_back(error.message);
   std::vector<Holder> holders;
   for (const Hold& hold : listing->holds) {
-    if (hold.kind == "run") continue;  // a lease stands for it
+    if (!hold.is_established()) continue;  // a lease, or the job's own process, speaks for it
+    if (hold.kind == kLease) {
+      holders.push_back({.uid = hold.uid,
+                         .gpus = parts_at(node, hold.gpus),
+                         .pid = hold.leader.pid,
+                         .fence = hold.fence,
+                         .since = hold.since,
+                         .token = hold.mark});
+      continue;
+    }
     holders.push_back({.uid = hold.uid,
                        .job = job_named(hold.kind, hold.job),
                        .gpus = parts_at(node, hold.gpus),
                        .fence = hold.fence,
                        .since = hold.since,
-                       .cgroup = hold.cgroup});
+                       .cgroup = hold.cgroup.path});
   }
   return holders;
 }

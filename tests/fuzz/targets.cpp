@@ -25,12 +25,14 @@
 #include "holds/ledger.h"
 #include "launch/choice.h"
 #include "launch/leases/records.h"
+#include "launch/leases/tickets.h"
 #include "lint/lint.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
 #include "node/pci.h"
 #include "plan/hand_down.h"
 #include "plan/variables.h"
+#include "policy/supply.h"
 #include "process/proc_files.h"
 #include "ray/command_lines.h"
 #include "schedulers/htcondor/grant.h"
@@ -332,7 +334,7 @@ void records(std::string_view input) {
     Supply supply{{"0000:0a:00.0", "0000:1a:00.0"}};
     require(take_share(record->need, supply).gpus.size() <= 2, "a ticket gets no more than is free");
   }
-  succeeded(Ledger(write_files("ledger", {"slurm-7.json"}, input)).find("slurm", "7"));
+  succeeded(Ledger(write_files("ledger", {"holds/slurm-7.json"}, input)).find("slurm", "7"));
 }
 
 void ray_messages(std::string_view input) {
@@ -342,15 +344,18 @@ void ray_messages(std::string_view input) {
 }
 
 void service(std::string_view input) {
-  succeeded(decode_challenge(input));
-  if (const auto reply = decode_reply(input); !reply) require_printable(reply.error().describe());
-  const Result<ServiceRequest> request = decode_request(input, "c0ffee");
-  if (!request) return require(!decode_reply(encode_reply(request.error())), "a refusal stays a refusal");
-  require(!decode_request(input, "another"), "a request answers one challenge");
-  const Result<ServiceRequest> again = decode_request(encode_request(*request, "c"), "c");
-  require(again && again->gpus == request->gpus, "a request reads back");
+  const Result<Json> request = parse_packet(input);
+  if (!succeeded(request)) return require_printable(request.error().describe());
+  const Result<Need> need = need_in(*request, sample_node());
+  if (succeeded(need)) {
+    Supply supply = supply_of(sample_node(), {});
+    const Share share = take_share(*need, supply);
+    require(share.is_enough && share.gpus.size() == need->count,
+            "an idle machine meets any need that is accepted");
+    require(decode_need(encode_need(*need)).pools == need->pools, "a need reads back");
+  }
   Refs gpus;
-  for (const std::string& address : request->gpus) {
+  for (const std::string& address : list_at(*request, "gpus")) {
     if (const auto ref = sample_node().at_address(address)) gpus.push_back(*ref);
   }
   require_only_these_open(sample_node(), gpus);

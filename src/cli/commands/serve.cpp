@@ -1,12 +1,15 @@
+#include "base/installation.h"
+#include "base/subprocess.h"
 #include "cli/command.h"
-#include "service/server.h"
 
 namespace gpufence::cli {
 namespace {
 
-Result<int> serve(const Arguments& /*arguments*/) {
-  TRY(run_service());
-  return 0;
+Result<int> serve(const Arguments& arguments) {
+  std::vector<std::string> command{TRY(installed_path("libexec/gpufence/gpufence-service"))};
+  if (arguments.has("lift-guard")) command.emplace_back("--lift-guard");
+  return execute(command).with_exit_status(0).hint(
+      "the service needs all of an installation, not bin/gpufence alone");
 }
 
 }  // namespace
@@ -15,11 +18,11 @@ const Command& serve_command() {
   static const Command kCommand{
       "serve",
       Purpose::administer,
-      "Run the root service, which gives every user the cgroup fence",
+      "Run the root service, which decides leases and guards held GPUs",
       nullptr,
-      {},
+      {{"lift-guard", 0, nullptr, "take the guard out of the kernel, and exit"}},
       "It stays in the foreground and listens on /run/gpufence/socket, or on the socket that systemd\n"
-      "passes. Stopping it ends no lease and lifts no fence. See 'gpufence setup service'.",
+      "passes. Stopping it ends no lease and lifts no fence or guard. See 'gpufence setup service'.",
       serve};
   return kCommand;
 }

@@ -32,8 +32,12 @@ std::vector<std::string> describe_holders(const Node& node, const Board& board, 
                          command.empty() ? "" : ", " + command));
   }
   for (const Hold& hold : jobs) {
-    lines.push_back(text("{}: {}, in {} job {}", describe_addresses(node, hold.gpus), user_name(hold.uid),
-                         hold.kind, hold.job));
+    const std::string what = hold.kind == kLease ? " for " + duration_text(epoch_ms() / 1000 - hold.since)
+                                                 : text(", in {} job {}", hold.kind, hold.job);
+    lines.push_back(text("{}: {}{}", describe_addresses(node, hold.gpus), user_name(hold.uid), what));
+  }
+  for (const Hold& hold : jobs) {
+    for (const std::string& address : hold.gpus) nameless.erase(address);
   }
   if (!nameless.empty()) {
     lines.push_back(describe_addresses(node, {nameless.begin(), nameless.end()}) +

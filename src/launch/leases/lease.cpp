@@ -1,9 +1,12 @@
 #include "launch/leases/lease.h"
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
+#include "fence/service_client.h"
 #include "launch/leases/keeper.h"
 #include "launch/leases/mark.h"
+#include "launch/leases/tickets.h"
 
 namespace gpufence {
 
@@ -34,8 +37,11 @@ Result<std::optional<Lease>> Lease::take(const Addresses& gpus, const LeaseReque
   return std::optional(Lease(gpus, std::move(locks), std::move(record)));
 }
 
-void Lease::note_fence(std::string_view name) const {
-  static_cast<void>(write_all(record_.get(), text("{}\n", name)));
+void Lease::note_fence(FenceKind fence) const {
+  if (locks_) return static_cast<void>(write_all(record_.get(), text("{}\n", name_of(fence))));
+  const bool was_the_services =
+      geteuid() != 0 && (fence == FenceKind::cgroup1 || fence == FenceKind::cgroup2);
+  if (!was_the_services) static_cast<void>(ask_service({{"ask", "fenced"}, {"fence", name_of(fence)}}));
 }
 
 std::string scope_for(std::string_view job) {
@@ -47,7 +53,16 @@ std::optional<Addresses> enclosing_lease() {
   const std::optional<Mark> mark = mark_of(0);
   if (!mark) return std::nullopt;
   Result<Record> record = read_record({RecordKind::lease, mark->innermost});
-  return record ? std::optional(std::move(record->gpus)) : std::nullopt;
+  if (record) return std::move(record->gpus);
+  const std::optional<Hold> lease = enclosing_service_lease();
+  return lease ? std::optional(lease->gpus) : std::nullopt;
+}
+
+std::optional<Hold> enclosing_service_lease() {
+  const std::optional<Mark> mark = mark_of(0);
+  const std::optional<Hold> lease =
+      mark ? Ledger().find(kLease, lease_id(mark->outermost)).value_or({}) : std::nullopt;
+  return lease && lease->mark == mark->outermost ? lease : std::nullopt;
 }
 
 }  // namespace gpufence

@@ -3,7 +3,9 @@
 
 #include <functional>
 
+#include "holds/hold.h"
 #include "launch/leases/board.h"
+#include "plan/plan.h"
 
 namespace gpufence {
 
@@ -15,6 +17,7 @@ struct LeaseRequest {
   size_t command_words = 0;                   // as in Record
   std::optional<int64_t> wait_ms;             // none: for as long as it takes
   std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
+  std::function<void(const Error&)> on_warning;
 };
 
 // It lasts until the calling process and all of its descendants have gone, whatever becomes of this object.
@@ -24,16 +27,19 @@ class Lease {
   static Result<std::optional<Lease>> take(const Addresses& gpus, const LeaseRequest& request,
                                            BoardReader& reader);
 
+  // One that the service has granted to the calling process.
+  static Lease from_service(Addresses gpus) { return {std::move(gpus), std::nullopt, Fd()}; }
+
   const Addresses& gpus() const { return gpus_; }
   // For `status`.
-  void note_fence(std::string_view name) const;
+  void note_fence(FenceKind fence) const;
 
  private:
-  Lease(Addresses gpus, Locks locks, Fd record)
+  Lease(Addresses gpus, std::optional<Locks> locks, Fd record)
       : gpus_(std::move(gpus)), locks_(std::move(locks)), record_(std::move(record)) {}
 
   Addresses gpus_;
-  Locks locks_;
+  std::optional<Locks> locks_;  // none where the service keeps it
   Fd record_;
 };
 
@@ -42,5 +48,8 @@ std::string scope_for(std::string_view job);
 
 // The GPUs of the innermost lease that the calling process is under, where its record can be read.
 std::optional<Addresses> enclosing_lease();
+
+// The service's lease that the calling process is under.
+std::optional<Hold> enclosing_service_lease();
 
 }  // namespace gpufence

@@ -50,6 +50,12 @@ Result<bool> Locks::take(LockByte byte) const {
   return fail_errno("cannot lock {}", kLockFile);
 }
 
+void Locks::drop(LockByte byte) const {
+  flock range = range_of(byte);
+  range.l_type = F_UNLCK;
+  fcntl(file_.get(), F_OFD_SETLK, &range);
+}
+
 Result<bool> Locks::is_taken(LockByte byte) const {
   flock range = range_of(byte);
   if (fcntl(file_.get(), F_OFD_GETLK, &range) != 0)

@@ -24,6 +24,7 @@ class Locks {
 
   // False where someone else has it. Never waits.
   Result<bool> take(LockByte byte) const;
+  void drop(LockByte byte) const;
   // Whether someone else has it.
   Result<bool> is_taken(LockByte byte) const;
 

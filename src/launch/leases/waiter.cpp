@@ -1,20 +1,20 @@
 #include "launch/leases/waiter.h"
 
-#include "base/duration.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "fence/question.h"
 #include "holds/ledger.h"
+#include "launch/leases/from_service.h"
 #include "launch/leases/holders_text.h"
+#include "launch/leases/waiting.h"
 #include "node/discover.h"
 #include "process/exit_watch.h"
+#include "schedulers/jobs.h"
 
 namespace gpufence {
 namespace {
 
-constexpr int64_t kQuietMs = 500;  // a shorter wait is not worth a message
 // A waiter that leaves its share untaken this long is frozen, or stopped where we cannot see it.
 constexpr int64_t kOverdueMs = 5000;
 constexpr size_t kFront = 16;  // the part of the queue that is examined closely
@@ -22,7 +22,6 @@ constexpr size_t kFront = 16;  // the part of the queue that is examined closely
 constexpr int64_t kMsPerPlace = 10;
 constexpr int64_t kLongestDeferenceMs = 2000;
 constexpr int64_t kLongestSleepMs = 600'000;
-constexpr int kLeastNvmlPatienceMs = 1000;
 constexpr int64_t kHungLastsMs = 60'000;
 
 // What one look at the board came to.
@@ -88,11 +87,11 @@ class Waiter {
       const int64_t now = monotonic_ms();
       // A job that has just ended frees its GPUs "at once", also for someone who will not wait.
       if (now >= deadline && (now >= deadline + kOverdueMs || !TRY(is_about_to_change(outlook))))
-        return gave_up(outlook);
+        return gave_up(node_, request_, holders(outlook), outlook.ahead);
       if (now < deadline) TRY(keep_ticket());
-      if (now < deadline && now >= start_ + kQuietMs) tell(outlook);
+      if (now < deadline && now >= start_ + kQuietWaitMs) tell(outlook);
       sleep(outlook,
-            now < deadline ? std::min(deadline, told_place_ ? INT64_MAX : start_ + kQuietMs) - now : 1);
+            now < deadline ? std::min(deadline, told_place_ ? INT64_MAX : start_ + kQuietWaitMs) - now : 1);
     }
   }
 
@@ -131,10 +130,10 @@ class Waiter {
 
   // Root alone may name a GPU that a scheduler has given to a job.
   Result<void> leave_jobs_their_gpus(Supply& supply, Outlook& outlook) const {
-    if (geteuid() == 0 && request_.need.by_name) return {};
     outlook.jobs = TRY(Ledger().list()).holds;
-    std::erase_if(outlook.jobs, [](const Hold& hold) {
-      return hold.gpus.empty() || hold.kind == "run" || (!hold.from_scheduler && geteuid() != 0);
+    std::erase_if(outlook.jobs, [&](const Hold& hold) {
+      if (hold.kind != kLease && geteuid() == 0 && request_.need.by_name) return true;
+      return hold.gpus.empty() || hold.kind == kFenceOnly || (!hold.is_established() && geteuid() != 0);
     });
     for (const Hold& hold : outlook.jobs) {
       for (const std::string& address : hold.gpus) {
@@ -166,12 +165,7 @@ class Waiter {
     }
   }
 
-  // Whoever will not wait long for a GPU will not wait long for NVML either.
-  int nvml_limit_ms() const {
-    if (monotonic_ms() < nvml_is_hung_until_) return 0;
-    return static_cast<int>(
-        std::clamp<int64_t>(request_.wait_ms.value_or(INT64_MAX), kLeastNvmlPatienceMs, kNvmlPatienceMs));
-  }
+  int nvml_limit_ms() const { return monotonic_ms() < nvml_is_hung_until_ ? 0 : nvml_patience_ms(request_); }
 
   void serve_in_turn(const std::vector<const Record*>& ahead, Supply& supply, Outlook& outlook) {
     const int64_t now = monotonic_ms();
@@ -199,31 +193,12 @@ class Waiter {
     if (!unexplained.empty() || outlook.share.is_enough) outlook.may_change_unannounced = true;
   }
 
-  // A GPU that cannot work looks free, and would otherwise fail every waiter in turn. Only the share is
-  // examined, because the question may wake a GPU.
   Result<bool> some_are_unusable(const Addresses& share) {
     const std::optional<Node> newer =
         ticket_ ? std::optional(TRY(discover_node(Recall::own_too))) : std::nullopt;
     const Node& node = newer ? *newer : node_;
-    std::optional<Error> cause;
-    std::vector<GpuRef> present;
-    for (const std::string& address : share) {
-      if (const std::optional<GpuRef> ref = node.at_address(address)) {
-        present.push_back(*ref);
-      } else {
-        gone_.insert(address);
-        cause = fail("the GPU at {} no longer exists", address);
-      }
-    }
-    std::vector<GpuFault> faults = find_lost_gpus(node, present);
-    if (faults.empty())
-      faults =
-          find_empty_mig_gpus(node, present, std::min(nvml_limit_ms(), kMigModeLimitMs), close_other_gpus);
-    for (const GpuFault& fault : faults) {
-      for (std::string& part : node.addresses_of(node.smallest_parts({{fault.gpu}})))
-        gone_.insert(std::move(part));
-      cause = fail("GPU {} cannot be used: {}", node.describe(GpuRef{fault.gpu}), fault.cause);
-    }
+    const auto [gone, cause] = find_unusable(node, share, nvml_limit_ms());
+    gone_.insert(gone.begin(), gone.end());
     if (!cause) return false;
     Supply left;
     for (const std::string& address : all_) {
@@ -278,28 +253,16 @@ class Waiter {
     if (woken) ExitWatch().wait(std::clamp<int64_t>(at_most_ms - (monotonic_ms() - start), 0, deference));
   }
 
-  std::string wanted() const {
-    if (!request_.need.by_name) return counted(request_.need.count, "GPU");
-    return text("GPU {}", describe_addresses(node_, request_.need.pools.front()));
+  std::vector<std::string> holders(const Outlook& outlook) const {
+    return describe_holders(node_, outlook.board, outlook.jobs, outlook.intruders);
   }
 
   void tell(const Outlook& outlook) {
     const size_t place = outlook.ahead + 1;
-    if (told_place_ == place) return;
-    Error news = fail("waiting for {}, at place {} in the queue", wanted(), place);
-    if (!told_place_) news.hints = describe_holders(node_, outlook.board, outlook.jobs, outlook.intruders);
-    if (request_.on_wait) request_.on_wait(news);
+    if (told_place_ == place || !request_.on_wait) return;
+    request_.on_wait(
+        waiting_news(node_, request_, told_place_ ? std::vector<std::string>() : holders(outlook), place));
     told_place_ = place;
-  }
-
-  Error gave_up(const Outlook& outlook) const {
-    Error error = *request_.wait_ms == 0 ? fail("cannot have {} now", wanted())
-                                         : fail("gave up waiting for {} after {}", wanted(),
-                                                duration_text((*request_.wait_ms + 999) / 1000));
-    error.hints = describe_holders(node_, outlook.board, outlook.jobs, outlook.intruders);
-    if (outlook.ahead > 0)
-      error.hints.push_back(counted(outlook.ahead, "request") + " came first in the queue");
-    return std::move(error).hint("give --wait more time, or leave it out").with_exit_status(kGpusAreBusy);
   }
 
   const Node& node_;
@@ -324,6 +287,11 @@ class Waiter {
 }  // namespace
 
 Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request) {
+  // Root may name a GPU that a scheduler has given to a job, which the service would wait for.
+  const bool overrules = geteuid() == 0 && request.need.by_name && running_scheduler(Environment::current());
+  if (request.scope.empty() && !overrules) {
+    if (std::optional<Lease> lease = TRY(lease_from_service(node, request))) return std::move(*lease);
+  }
   return Waiter(node, request, TRY(BoardReader::open(request.scope))).wait();
 }
 

@@ -5,16 +5,17 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/quote.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/descriptors.h"
 #include "fence/service_client.h"
+#include "fence/usable.h"
 #include "fence/verify.h"
-#include "holds/adapter.h"
-#include "launch/choice.h"
-#include "launch/launch.h"
-#include "node/discover.h"
+#include "holds/adapters.h"
+#include "node/driverless.h"
+#include "node/guard_notice.h"
 #include "node/lazy_nodes.h"
 #include "schedulers/htcondor/grant.h"
 #include "schedulers/scheduler.h"
@@ -35,20 +36,6 @@ Environment without_own_machine_ad(const Environment& environment) {
   return Environment(std::move(entries));
 }
 
-// Not `prepare`: GPUFENCE_SCOPE and other schedulers' variables would come from the submit file.
-Result<Launch> prepare_for_slot(const CondorJob& job, const Config& config) {
-  Launch launch{.config = config, .driver_libraries = config.container_driver_libraries};
-  launch.self = TRY(this_process());
-  launch.self.environment = job.environment;
-  launch.node = TRY(discover_node());
-  make_lazy_nodes(launch.node);
-  const Environment trusted = without_own_machine_ad(job.environment);
-  launch.grant = TRY(resolve_with_uuids(launch.node, [&] { return condor_grant(launch.node, trusted); }));
-  TRY(require_usable(launch.node, launch.grant));
-  launch.plan = make_plan(launch.node, launch.grant.gpus);
-  return launch;
-}
-
 Error explained(Error error) {
   if (error.code == EBUSY) {
     return fail("HTCondor's own device program is on this job's cgroup, and allows no second one")
@@ -59,30 +46,28 @@ Error explained(Error error) {
       .hint("the administrator must start it: see 'gpufence setup service'");
 }
 
-Result<Changes> fence_job(const CondorJob& job, const Config& config) {
-  const Launch launch = TRY(prepare_for_slot(job, config));
+// Not the grant of `run`: GPUFENCE_SCOPE and other schedulers' variables would come from the submit file.
+// The wrapper is not root, so it has the service admit the job.
+Result<Changes> admit_job(Site& site, const CondorJob& job) {
+  make_lazy_nodes(site.node);
+  see_through_guard(site.node);
+  const Environment trusted = without_own_machine_ad(job.environment);
+  const Grant grant = TRY(resolve_with_uuids(site.node, [&] { return condor_grant(site.node, trusted); }));
+  TRY(require_usable(site.node, grant));
+  const Plan plan = make_plan(site.node, grant.gpus);
   const std::string id = condor_job_id(job.environment);
   // In a pool that the user runs, the top cgroup that they own holds the daemons and the other jobs too.
   const bool is_own_pool = nearest_launcher(getppid()).value_or(Launcher{}).uid == getuid();
-  Result<CgroupFence> fence = ask_service({.gpus = launch.plan.granted,
-                                           .on_owned_cgroup = !is_own_pool,
-                                           .htcondor_job = id.empty() ? "unknown" : id});
+  Result<FenceKind> fence = ask_service_for_fence(plan, {{"on_owned_cgroup", !is_own_pool},
+                                                         {"scheduler", htcondor_scheduler().name},
+                                                         {"job", id.empty() ? "unknown" : id}});
   // A pool's nodes often share one configuration, and those without GPUs need no service.
-  if (!fence && fence.error().code == ECONNREFUSED && can_go_unfenced(launch.node)) return Changes{};
+  if (!fence && fence.error().code == ECONNREFUSED && can_go_unfenced(site.node)) return Changes{};
   if (!fence) return explained(fence.take_error());
-  TRY(verify_fence(launch.plan));
-  TRY(drop_closed_descriptors(launch.plan, fence->kind));
-  return environment(launch, fence->kind, IdFormat::index);
-}
-
-void log_plan(const CondorJob& job, const Config& config) {
-  const std::string subject = describe(htcondor_scheduler().job(condor_job_id(job.environment)));
-  const Result<Launch> launch = prepare_for_slot(job, config);
-  if (launch) {
-    log_line(Severity::note, report_line(subject, launch->node, launch->grant.gpus, launch->plan));
-  } else {
-    log_error("report: would hold " + subject, launch.error());
-  }
+  if (*fence == FenceKind::env) return Changes{};
+  TRY(verify_fence(plan));
+  TRY(drop_closed_descriptors(plan, *fence));
+  return job_variables(site, grant, grant.gpus, *fence, {getpid(), getuid(), job.environment});
 }
 
 // sshd drops its environment, and the session reads the job's variables from this file instead.
@@ -104,8 +89,12 @@ Result<std::vector<std::string>> get_ready(const CondorJob& job) {
     return error;
   }
   Changes changes;
-  if (settings.config.mode == Mode::enforce) changes = TRY(fence_job(job, settings.config));
-  if (settings.config.mode == Mode::report) log_plan(job, settings.config);
+  const std::string subject = describe(
+      htcondor_scheduler().job(settings.config.mode == Mode::report ? condor_job_id(job.environment) : ""));
+  TRY(as_mode_says(settings.config, "would hold " + subject, [&](Site& site) -> Result<void> {
+    changes = TRY(admit_job(site, job));
+    return {};
+  }));
   if (const auto folder = job.ssh_folder(); folder && !changes.empty())
     TRY(pass_to_ssh_session(*folder, changes));
 
@@ -115,7 +104,7 @@ Result<std::vector<std::string>> get_ready(const CondorJob& job) {
       return fail_errno("cannot set the job's variables");
   }
   TRY(change_environment(changes));
-  std::vector<std::string> command = std::move(settings.config.condor_wrapper);
+  std::vector<std::string> command = std::move(settings.config.lists["condor.next_wrapper"]);
   command.insert(command.end(), job.command.begin(), job.command.end());
   // To the starter a bare name is a file in the job's folder, not one in PATH.
   if (!has_text(command[0], "/") && exists(command[0])) command[0].insert(0, "./");

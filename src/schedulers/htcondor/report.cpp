@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/quote.h"
 #include "base/text.h"
-#include "holds/adapter.h"
+#include "holds/adapters.h"
 #include "schedulers/htcondor/adapter.h"
 
 namespace gpufence {

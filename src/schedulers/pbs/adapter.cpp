@@ -4,17 +4,13 @@
 
 #include <ctime>
 
-#include "base/files.h"
-#include "base/subprocess.h"
 #include "base/text.h"
-#include "fence/verify.h"
-#include "holds/adapter.h"
-#include "launch/choice.h"
-#include "launch/launch.h"
-#include "node/discover.h"
+#include "fence/cgroup_tree.h"
+#include "fence/usable.h"
+#include "holds/adapters.h"
+#include "node/driverless.h"
 #include "node/lazy_nodes.h"
 #include "process/proc_files.h"
-#include "schedulers/pbs/cgroup.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/pbs/holds.h"
 
@@ -23,66 +19,35 @@ namespace {
 
 using Changes = std::vector<VariableChange>;
 
-// A child tries the fence, so that the helper is never among what is killed at the job's end.
-Result<void> confirm(const CgroupFence& fence, const Launch& launch) {
-  constexpr int kTimeLimitMs = 20'000;
-  const auto try_it = [&]() -> Result<std::string> {
-    TRY(move_into(fence, getpid()));
-    Node inside = launch.node;
-    mark_reachable(inside);
-    TRY(require_usable(inside, launch.grant));
-    TRY(verify_closed(launch.plan));
-    return std::string();
-  };
-  TRY(ask_child(try_it, kTimeLimitMs));
-  return {};
+// A user can give any name to a cgroup in a subtree that is delegated to them.
+bool is_roots(const Cgroup& cgroup) {
+  const Result<Fd> directory = open_cgroup(cgroup);
+  return directory && open_roots_cgroup(directory->get(), ".");
 }
 
-struct Admission {
-  Launch launch;
-  std::optional<CgroupFence> fence;  // none where nothing is to be fenced
-};
-
-// Settles the job's GPUs, records them, and readies the cgroup for `pid`.
-Result<Admission> admit(const PbsJob& job, uid_t uid, pid_t pid, const Config& config) {
-  Admission admission{{.config = config, .driver_libraries = config.container_driver_libraries}};
-  Launch& launch = admission.launch;
-  launch.node = TRY(discover_node());
-  if (can_go_unfenced(launch.node) && TRY(count_local_gpus(job)) == 0) return admission;
-  make_lazy_nodes(launch.node);
-
-  const Fd lock = TRY(lock_pbs_holds());
-  const std::optional<Hold> earlier = TRY(Ledger().find("pbs", job.id));
-  launch.grant =
-      TRY(resolve_with_uuids(launch.node, [&] { return settle_pbs_gpus(launch.node, job, earlier); }));
-  launch.plan = make_plan(launch.node, launch.grant.gpus);
-  Hold hold = earlier.value_or(Hold{.kind = "pbs",
-                                    .id = job.id,
-                                    .uid = uid,
-                                    .job = job.id,
-                                    .from_scheduler = true,
-                                    .since = time(nullptr)});
-  hold.gpus = launch.plan.granted;
-  if (config.mode == Mode::enforce) {
-    const CgroupPaths task = parse_cgroup_paths(TRY(read_file(text("/proc/{}/cgroup", pid))));
-    admission.fence = TRY(fence_pbs_cgroup(job.id, task, fence_of(hold), launch.plan));
-    hold.cgroup = admission.fence->path;
-    hold.fence = name_of(admission.fence->kind);
-  } else {
-    log_line(Severity::note, report_line("PBS job " + job.id, launch.node, launch.grant.gpus, launch.plan));
+// The cgroup that the stock hook made for the job, if `pid` is in one, else the job's own from an earlier
+// task, else a new child of the MOM's. Never a child of the stock hook's, which moves a whole session back up
+// at each pbs_attach.
+Result<Placement> place(const std::string& job_id, pid_t pid, const std::optional<Hold>& earlier) {
+  Placement placement{.parent = TRY(cgroups_of(0)),
+                      .pid = pid,
+                      .is_outside = true,
+                      .own_name = text("{}{}", kPbsCgroupPrefix, job_id)};
+  if (earlier && !earlier->cgroup.path.empty() && open_cgroup(earlier->cgroup))
+    placement.existing = earlier->cgroup;
+  const CgroupPaths task = TRY(cgroups_of(pid));
+  for (const CgroupVersion version : {CgroupVersion::v1, CgroupVersion::v2}) {
+    const auto around = pbs_cgroup_around(task.in(version).value_or(""));
+    if (around && around->job_id == job_id && is_roots({version, around->path}))
+      placement.existing = {version, around->path};
   }
-  TRY(Ledger().write(hold));
-  if (admission.fence) TRY(confirm(*admission.fence, launch));
-  return admission;
+  return placement;
 }
 
 // PBS follows a task by its session. Another pass finds what was forked during the last.
-Result<void> move_session(const CgroupFence& fence, pid_t pid, uid_t uid) {
+Result<void> move_session(const Cgroup& fence, pid_t pid, uid_t uid) {
   constexpr int kMostPasses = 10;
   const pid_t session = getsid(pid);
-  // Once more, because the fence took time to make, and the id may have passed to another process.
-  if (!is_owned_by(pid, uid)) return fail("process {} has ended", pid);
-  TRY(move_into(fence, pid));
   bool moved_some = session > 1;
   for (int pass = 0; pass < kMostPasses && moved_some; ++pass) {
     moved_some = false;
@@ -95,33 +60,45 @@ Result<void> move_session(const CgroupFence& fence, pid_t pid, uid_t uid) {
   return {};
 }
 
-Result<Changes> enter_job(const PbsJob& job, pid_t pid, const Environment* inherited, const Config& config) {
+// `inherited` is null for pbs_attach.
+Result<Changes> admit_process(Site& site, const PbsJob& job, pid_t pid, const Environment* inherited) {
   if (!is_pbs_job_id(job.id)) return fail("'{}' is not a PBS job id", job.id);
   const passwd* owner = getpwnam(job.user.c_str());
   if (owner == nullptr) return fail("this node has no user '{}'", job.user);
   const uid_t uid = owner->pw_uid;
+  if (can_go_unfenced(site.node) && TRY(count_local_gpus(job)) == 0) return Changes{};
+  make_lazy_nodes(site.node);
+
+  const Ledger::Lock lock = TRY(site.ledger.lock());
   // The user names the process to attach, and the MOM checks whose it is only after the hooks have run.
-  if (inherited == nullptr && !is_owned_by(pid, uid)) return fail("{} has no process {}", job.user, pid);
-  Admission admission = TRY(admit(job, uid, pid, config));
-  if (!admission.fence) return Changes{};
-  if (inherited == nullptr) {
-    TRY(move_session(*admission.fence, pid, uid));
-    return Changes{};
-  }
-  TRY(move_into(*admission.fence, pid));
-  admission.launch.self.environment = *inherited;
-  return environment(admission.launch, admission.fence->kind, IdFormat::index);
+  const auto require_owner = [&]() -> Result<void> {
+    if (inherited != nullptr || is_owned_by(pid, uid)) return {};
+    return fail("{} has no process {}", job.user, pid);
+  };
+  TRY(require_owner());
+  const std::optional<Hold> earlier = TRY(site.ledger.find("pbs", job.id));
+  const Grant grant = TRY(resolve_with_uuids(site.node, [&] { return settle_pbs_gpus(site, job, earlier); }));
+  const Hold hold{"pbs", job.id, uid, job.id, site.node.addresses_of(grant.gpus), SaidBy::scheduler};
+  const Placement placement = TRY(place(job.id, pid, earlier));
+  TRY(require_owner());  // again, since the id may have passed to another process meanwhile
+  const Admitted admitted = TRY(admit(site, {"PBS job " + job.id, hold, grant.gpus, placement}));
+  if (!admitted.fenced) return Changes{};
+  if (inherited != nullptr)
+    return job_variables(site, grant, grant.gpus, fence_on(*admitted.fenced), {pid, uid, *inherited});
+  TRY(move_session(*admitted.fenced, pid, uid));
+  return Changes{};
 }
 
-// `inherited` is null for pbs_attach.
 Result<Changes> enter_as_mode_says(const PbsJob& job, pid_t pid, const Environment* inherited) {
-  const Config config = read_adapter_settings().config;
-  if (config.mode == Mode::off) return Changes{};
-  Result<Changes> changes = enter_job(job, pid, inherited, config);
-  if (changes) return changes;
-  log_error((config.mode == Mode::report ? "report: would refuse PBS job " : "PBS job ") + job.id,
-            changes.error());
-  return config.mode == Mode::report ? Changes{} : changes;
+  Changes changes;
+  const Result<void> entered = as_mode_says(read_adapter_settings().config, "would refuse PBS job " + job.id,
+                                            [&](Site& site) -> Result<void> {
+                                              changes = TRY(admit_process(site, job, pid, inherited));
+                                              return {};
+                                            });
+  log_failure("PBS job " + job.id, entered);
+  if (!entered) return entered.error();
+  return changes;
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ std::optional<std::string> mom_home_of(const Environment& environment) {
 
 Result<Grant> grant_of(const Node& node, const Process& process, const Job& job) {
   const std::optional<Hold> hold = TRY(Ledger().find("pbs", job.id));
-  if (hold && hold->from_scheduler) return recorded_pbs_grant(node, job.id, hold->gpus);
+  if (hold && hold->is_schedulers()) return recorded_pbs_grant(node, job.id, hold->gpus);
   if (const auto home = mom_home_of(process.environment)) {
     if (std::optional<Grant> chosen = TRY(stock_hook_grant(node, *home, job.id))) return *chosen;
   }
@@ -48,7 +48,7 @@ Result<std::vector<std::string>> jobs_of(const Process& process) {
   std::vector<std::string> ids;
   const Ledger::Listing listing = TRY(Ledger().list("pbs"));
   for (const Hold& hold : listing.holds) {
-    if (hold.from_scheduler && hold.uid == process.uid) ids.push_back(hold.id);
+    if (hold.is_schedulers() && hold.uid == process.uid) ids.push_back(hold.id);
   }
   return ids;
 }

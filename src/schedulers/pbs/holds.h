@@ -1,23 +1,16 @@
 // Which GPUs each PBS job on this node holds: settling that through the ledger, and freeing them. Needs root.
 #pragma once
 
-#include "base/fd.h"
-#include "fence/cgroup.h"
-#include "holds/ledger.h"
-#include "schedulers/jobs.h"
+#include "holds/site.h"
+#include "plan/grant.h"
 #include "schedulers/pbs/job.h"
 
 namespace gpufence {
 
-// The MOM runs the hooks of several jobs at once. Only root can open the file, so no user can stall them.
-Result<Fd> lock_pbs_holds();
-
-// Those that the stock cgroups hook chose, else those of the job's `earlier` record, else free ones. The
-// caller keeps the lock until it has written the record.
-Result<Grant> settle_pbs_gpus(const Node& node, const PbsJob& job, const std::optional<Hold>& earlier);
-
-// None for a job that has not been fenced.
-std::optional<CgroupFence> fence_of(const Hold& hold);
+// Those that the stock cgroups hook chose, else those of the job's `earlier` record, else free ones. The MOM
+// runs the hooks of several jobs at once, so the caller keeps the ledger's lock until it has admitted the
+// job.
+Result<Grant> settle_pbs_gpus(const Site& site, const PbsJob& job, const std::optional<Hold>& earlier);
 
 // Ends what is left of the job, and frees its GPUs. While a process survives, they stay held.
 Result<void> release_pbs_job(const std::string& job_id);

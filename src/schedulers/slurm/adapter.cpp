@@ -9,13 +9,10 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/text.h"
-#include "fence/descriptors.h"
+#include "fence/usable.h"
 #include "fence/verify.h"
-#include "holds/adapter.h"
-#include "launch/choice.h"
 #include "node/discover.h"
 #include "node/nvml.h"
-#include "plan/hand_down.h"
 #include "process/process.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm/cgroups.h"
@@ -28,8 +25,6 @@ using Refs = std::vector<GpuRef>;
 
 // The job waits for the prolog, and slurmd drains the node if that takes too long.
 constexpr int kPrologNvmlLimitMs = 10'000;
-constexpr int kRemovalAttempts = 25;
-constexpr useconds_t kRemovalPauseUs = 20'000;
 
 // The running program is slurmstepd, and squeue is installed under the same prefix.
 SlurmController controller_for(const Environment& slurm) {
@@ -39,46 +34,42 @@ SlurmController controller_for(const Environment& slurm) {
 }
 
 // The record goes first. A login looks for it again once it has a cgroup, so it cannot slip between the two.
-Result<void> release(const std::string& job_id, const std::string& hold_id, Mode mode) {
-  Result<void> outcome = Ledger().remove("slurm", hold_id);
-  std::vector<CgroupFence> occupied = cgroups_made_for(job_id);
-  for (const CgroupFence& cgroup : occupied) {
-    if (remove_fence_cgroup(cgroup) || mode != Mode::enforce) continue;
-    Result<void> closed = close_all_gpus(read_inventory().value_or({}), cgroup);
-    if (!closed && !remove_fence_cgroup(cgroup)) outcome = std::move(closed);
-  }
-  // The last slurmstepd may still be on its way out.
-  for (int attempt = 0; attempt < kRemovalAttempts; ++attempt) {
-    std::erase_if(occupied, remove_fence_cgroup);
-    if (occupied.empty()) break;
-    usleep(kRemovalPauseUs);
-  }
-  return outcome;
+Result<void> release_job(const Site& site, const std::string& job_id, const Environment& slurm,
+                         std::string_view ended_by) {
+  const std::string id = slurm_hold_id(job_id, slurm);
+  Result<void> released = release(site, "slurm", id, ended_by);
+  if (const std::string login = id + kLoginSuffix.data();
+      released && exists(site.ledger.path_of("slurm", login)))
+    released = release(site, "slurm", login, ended_by);
+  TRY(shut_out(site, cgroups_made_for(job_id)));
+  return released;
 }
 
 // Jobs can share a GPU, and an allocation need have no step, so only the controller knows for certain.
-Result<void> release_ended_holders(const Hold& newcomer, const Environment& slurm, Mode mode) {
-  std::vector<Hold> suspects = TRY(Ledger().list("slurm")).holds;
+Result<void> release_ended_holders(const Site& site, const Hold& newcomer, const Environment& slurm) {
+  std::vector<Hold> suspects = TRY(site.ledger.list("slurm")).holds;
   std::erase_if(suspects, [&](const Hold& hold) {
     const auto is_shared = [&](const std::string& gpu) { return contains(newcomer.gpus, gpu); };
-    return hold.job == newcomer.job || hold.id != slurm_hold_id(hold.job, slurm) ||
+    const std::string id = slurm_hold_id(hold.job, slurm);
+    return hold.job == newcomer.job || (hold.id != id && hold.id != id + kLoginSuffix.data()) ||
            std::none_of(hold.gpus.begin(), hold.gpus.end(), is_shared) || has_step_daemon(hold.job);
   });
   if (suspects.empty()) return {};
   const std::vector<std::string> present = TRY(controller_for(slurm).all_jobs());
   for (const Hold& hold : suspects) {
     if (contains(present, hold.job)) continue;
-    log_line(Severity::warning, text("Slurm job {} ended without its epilog; releasing its GPUs", hold.job));
-    TRY(release(hold.job, hold.id, mode));
+    log_line(LOG_WARNING, text("Slurm job {} ended without its epilog; releasing its GPUs", hold.job));
+    TRY(release_job(site, hold.job, slurm, "a missed end"));
   }
   return {};
 }
 
-Result<void> record_mig_uuids(Node& node, const Refs& gpus, Hold hold) {
+Result<void> record_mig_uuids(Site& site, const Refs& gpus, Hold hold) {
   if (std::none_of(gpus.begin(), gpus.end(), [](const GpuRef& ref) { return ref.mig; })) return {};
-  TRY(learn_uuids(node, kPrologNvmlLimitMs));
-  for (const GpuRef& ref : gpus) hold.uuids.push_back(ref.mig ? node[ref.gpu].mig[*ref.mig].uuid : "");
-  return Ledger().write(hold);
+  TRY(learn_uuids(site.node, kPrologNvmlLimitMs));
+  for (const GpuRef& ref : gpus) hold.uuids.push_back(ref.mig ? site.node[ref.gpu].mig[*ref.mig].uuid : "");
+  TRY(admit(site, {.hold = hold}));
+  return {};
 }
 
 // The task's own descriptors are not set up yet, but it has inherited the terminal that slurmstepd opened.
@@ -93,137 +84,145 @@ bool step_has_terminal() {
 }
 
 Result<Refs> defer_to_slurm(const Node& node, const SlurmGpuList& list, const Refs& gpus,
-                            std::optional<Hold> hold) {
+                            std::optional<Hold>& hold) {
   const Refs open = TRY(list.as_constrained(node, gpus));
   if (open == gpus) return gpus;
-  log_line(Severity::warning,
+  log_line(LOG_WARNING,
            text("by gres.conf a step has {}, but ConstrainDevices left {} open, so it gets those",
                 node.describe(gpus), node.describe(open)));
   if (!hold || hold->gpus.size() != open.size()) return open;
   hold->gpus = node.addresses_of(open);
   hold->uuids.clear();
-  TRY(Ledger().write(*hold));
   return open;
 }
 
-Result<FencedTask> plan_task(const SlurmTask& task, const Environment& slurm, const Config& config) {
-  FencedTask planned{.launch = {.config = config, .self = {getpid(), task.uid, {}, TRY(own_cgroups())}},
-                     .step = {task.step_id, task.environment}};
-  Launch& launch = planned.launch;
-  launch.node = TRY(discover_node());
-  planned.step.is_shell = config.slurm_allocation_shell && step_has_terminal();
-  const std::optional<Hold> hold = TRY(find_slurm_hold(task.job_id, task.uid, slurm));
-  planned.list = gpu_list_for(launch.node, controller_for(slurm).environment(), hold);
+// For a job that began before the plugin was installed.
+Result<Hold> late_hold(const Site& site, const SlurmTask& task, const Environment& slurm,
+                       const SlurmGpuList& list) {
+  const Refs gpus = in_pci_order(TRY(list.at_each(TRY(controller_for(slurm).gpus_of(task.job_id)))));
+  Hold hold = slurm_hold(task.job_id, task.uid, slurm, site.node.addresses_of(gpus));
+  hold.positions = list.positions_of(gpus);
+  return hold;
+}
 
+Result<std::optional<Placement>> place_task(const SlurmTask& task, const FencedTask& planned) {
+  const pid_t parent = getppid();
+  const Node& node = planned.site.node;
+  std::optional<Placement> placement =
+      TRY(place_job_member(node, planned.self.cgroups, task.job_id, task.uid, parent));
+  if (!placement) return placement;
+  placement->calling_thread_only = true;
+  // slurmstepd goes where the task goes, because it later runs the user's --task-epilog.
+  if (task.is_first && process_name(parent) == "slurmstepd") placement->leader = parent;
+  // Each v1 rule is passed down to every task's cgroup, which is too slow to repeat for each of a hundred.
+  placement->is_fenced = !task.is_first && step_cgroup_of(planned.self.cgroups.v1) &&
+                         verify_closed(make_plan(node, planned.grant.gpus));
+  return placement;
+}
+
+Result<std::optional<FencedTask>> admit_task(const Site& site, const SlurmTask& task,
+                                             const Environment& slurm) {
+  FencedTask planned{.site = site,
+                     .self = {getpid(), task.uid, {}, TRY(cgroups_of(0))},
+                     .step = {task.step_id, task.environment}};
+  Node& node = planned.site.node;
+  const auto shell = site.config.switches.find("slurm.allocation_shell");
+  planned.step.is_shell = (shell == site.config.switches.end() || shell->second) && step_has_terminal();
+  std::optional<Hold> hold = TRY(find_slurm_hold(task.job_id, task.uid, slurm));
+  planned.list = gpu_list_for(node, controller_for(slurm).environment(), hold);
   std::optional<Refs> recorded;
   if (hold) {
-    recall_uuids(launch.node, *hold);
-    recorded = TRY(gpus_in_hold(launch.node, *hold));
+    recall_uuids(node, *hold);
+    recorded = TRY(gpus_in_hold(node, *hold));
   }
   StepGpus given = TRY(gpus_of_step(planned.step, planned.list, recorded,
                                     [&] { return controller_for(slurm).gpus_of(task.job_id); }));
-  if (planned.list) given.gpus = TRY(defer_to_slurm(launch.node, *planned.list, given.gpus, hold));
-  if (given.is_shut_out && task.is_first) {
+  if (!hold && !given.gpus.empty() && planned.list) hold = TRY(late_hold(site, task, slurm, *planned.list));
+  if (planned.list) given.gpus = TRY(defer_to_slurm(node, *planned.list, given.gpus, hold));
+  if (given.is_shut_out && task.is_first)
     planned.notice =
         fail("this shell cannot open the GPUs of Slurm job {}", task.job_id).hint(kConstrainedShellAdvice);
+  planned.grant = {slurm_scheduler().job(task.job_id, slurm_step_name(task.step_id)), given.gpus};
+
+  const std::string subject =
+      task.is_first ? text("Slurm step {}.{}", task.job_id, slurm_step_name(task.step_id)) : "";
+  Admitted admitted = TRY(admit(planned.site, {subject, hold, given.gpus, TRY(place_task(task, planned))}));
+  if (!admitted.fenced) return std::optional<FencedTask>();
+  planned.plan = std::move(admitted.plan);
+  planned.fence = fence_on(*admitted.fenced);
+  return std::optional(std::move(planned));
+}
+
+Result<void> admit_job(Site& site, const std::string& job_id, uid_t uid, const Environment& slurm) {
+  const Node& node = site.node;
+  Hold hold = slurm_hold(job_id, uid, slurm, {});
+  Refs gpus;
+  Result<void> released;
+  if (const std::string positions = slurm.get("SLURM_JOB_GPUS").value_or(""); !positions.empty()) {
+    const Environment files = controller_for(slurm).environment();
+    SlurmGpuList list = TRY(SlurmGpuList::read(node, files));
+    hold.gpus = node.addresses_of(TRY(list.at_each(positions)));
+    const Refs displaced = TRY(TRY(gpu_list_for(node, files, {})).at_each(positions));
+    for (const GpuRef& ref : displaced) hold.gpus.push_back(node.address_of(ref));
+    released = release_ended_holders(site, hold, slurm);
+    // Only a fence can move a job out of an earlier one's way.
+    if (site.config.mode == Mode::enforce) list = TRY(gpu_list_for(node, files, {}));
+    gpus = in_pci_order(TRY(list.at_each(positions)));
+    hold.gpus = node.addresses_of(gpus);
+    hold.positions = list.positions_of(gpus);
   }
-  launch.grant = {slurm_scheduler().job(task.job_id, slurm_step_name(task.step_id)), given.gpus};
-  launch.plan = make_plan(launch.node, given.gpus);
-  return planned;
-}
-
-Result<FenceKind> fence_task(const SlurmTask& task, const Launch& launch) {
-  const CgroupPaths& cgroups = launch.self.cgroups;
-  // Each v1 rule is passed down to every task's cgroup, which is too slow to repeat for each of a hundred.
-  if (!task.is_first && step_cgroup_of(cgroups.v1) && verify_closed(launch.plan)) return FenceKind::cgroup1;
-  // slurmstepd goes where the task goes, because it later runs the user's --task-epilog.
-  const pid_t parent = getppid();
-  const bool brings_daemon = task.is_first && process_name(parent) == "slurmstepd";
-  Result<CgroupFence> fence =
-      fence_job_member(cgroups, launch.plan, {task.job_id, task.uid, parent, true, brings_daemon});
-  if (!fence && can_go_unfenced(launch.node)) return FenceKind::env;
-  return TRY(std::move(fence)).kind;
-}
-
-Result<void> report_task(const SlurmTask& task, const Environment& slurm, const Config& config) {
-  const Launch launch = TRY(plan_task(task, slurm, config)).launch;
-  TRY(foresee_job_fence(launch.self.cgroups));
-  const std::string subject = text("Slurm step {}.{}", task.job_id, slurm_step_name(task.step_id));
-  log_line(Severity::note, report_line(subject, launch.node, launch.grant.gpus, launch.plan));
-  return {};
+  TRY(admit(site, {.hold = hold}));
+  TRY(record_mig_uuids(site, gpus, hold));
+  if (const std::string login = hold.id + kLoginSuffix.data(); exists(site.ledger.path_of("slurm", login)))
+    TRY(release(site, "slurm", login, "the job's first step"));
+  return released;
 }
 
 }  // namespace
 
 Result<void> begin_slurm_job(const std::string& job_id, uid_t uid, const Environment& slurm) {
-  const Mode mode = read_adapter_settings().config.mode;
-  Hold hold{.kind = "slurm", .id = slurm_hold_id(job_id, slurm), .uid = uid, .job = job_id};
-  hold.from_scheduler = true;
-  hold.since = time(nullptr);
+  const Config config = read_adapter_settings().config;
   // An earlier run of this job may have missed its epilog.
-  if (exists(Ledger().path_of(hold.kind, hold.id))) TRY(release(job_id, hold.id, mode));
-  if (mode == Mode::off) return {};
-
-  const std::string positions = slurm.get("SLURM_JOB_GPUS").value_or("");
-  if (positions.empty()) return Ledger().write(hold);
-  Node node = TRY(discover_node());
-  const Environment files = controller_for(slurm).environment();
-  SlurmGpuList list = TRY(SlurmGpuList::read(node, files));
-  hold.gpus = node.addresses_of(TRY(list.at_each(positions)));
-  const Refs displaced = TRY(TRY(gpu_list_for(node, files, {})).at_each(positions));
-  for (const GpuRef& ref : displaced) hold.gpus.push_back(node.address_of(ref));
-  Result<void> released = release_ended_holders(hold, slurm, mode);
-  // Only a fence can move a job out of an earlier one's way.
-  if (mode == Mode::enforce) list = TRY(gpu_list_for(node, files, {}));
-  const Refs gpus = in_pci_order(TRY(list.at_each(positions)));
-  hold.gpus = node.addresses_of(gpus);
-  hold.positions = list.positions_of(gpus);
-  TRY(Ledger().write(hold));
-  TRY(record_mig_uuids(node, gpus, hold));
-  return released;
+  if (exists(Ledger().path_of("slurm", slurm_hold_id(job_id, slurm))))
+    TRY(release_job(TRY(open_site(config, false)), job_id, slurm, "a missed end"));
+  return as_mode_says(config, text("Slurm job {} would have no record", job_id),
+                      [&](Site& site) { return admit_job(site, job_id, uid, slurm); });
 }
 
 Result<void> end_slurm_job(const std::string& job_id, const Environment& slurm) {
-  return release(job_id, slurm_hold_id(job_id, slurm), read_adapter_settings().config.mode);
+  return release_job(TRY(open_site(read_adapter_settings().config, false)), job_id, slurm, "exit");
 }
 
 Result<std::optional<FencedTask>> fence_slurm_task(const SlurmTask& task, const Environment& slurm) {
-  const Config config = read_adapter_settings().config;
-  if (config.mode == Mode::report && task.is_first) {
-    if (auto reported = without_exceptions([&] { return report_task(task, slurm, config); }); !reported)
-      log_error(text("report: Slurm job {} would fail", task.job_id), reported.error());
-  }
-  if (config.mode != Mode::enforce) return std::optional<FencedTask>();
-  FencedTask fenced = TRY(plan_task(task, slurm, config));
-  fenced.fence = TRY(fence_task(task, fenced.launch));
-  TRY(drop_closed_descriptors(fenced.launch.plan, fenced.fence));
-  return std::optional(std::move(fenced));
+  std::optional<FencedTask> fenced;
+  const std::string if_refused = task.is_first ? text("Slurm job {} would fail", task.job_id) : "";
+  TRY(as_mode_says(read_adapter_settings().config, if_refused, [&](Site& site) -> Result<void> {
+    fenced = TRY(admit_task(site, task, slurm));
+    return {};
+  }));
+  return fenced;
 }
 
 Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Environment& bound) {
-  Launch& launch = task.launch;
-  TRY(verify_closed(launch.plan));
-  mark_reachable(launch.node);
-  Refs visible = launch.grant.gpus;
-  std::erase_if(visible, [&](const GpuRef& ref) { return !launch.node.reaches(ref); });
+  Node& node = task.site.node;
+  TRY(verify_closed(task.plan));
+  mark_reachable(node);
+  Refs visible = task.grant.gpus;
+  std::erase_if(visible, [&](const GpuRef& ref) { return !node.reaches(ref); });
   if (visible.empty()) {
-    if (auto usable = require_usable(launch.node, launch.grant); !usable) task.notice = usable.take_error();
+    if (auto usable = require_usable(node, task.grant); !usable) task.notice = usable.take_error();
   }
-  launch.grant.gpus = gpus_of_task(task.step, task.list, launch.grant.gpus, visible, bound);
-  launch.self.environment = bound;
-  return job_member_variables(launch, task.fence, visible);
+  task.grant.gpus = gpus_of_task(task.step, task.list, task.grant.gpus, visible, bound);
+  task.self.environment = bound;
+  return job_member_variables(task.site, task.grant, task.self, task.fence, visible);
 }
 
-std::vector<VariableChange> job_member_variables(const Launch& launch, FenceKind fence, const Refs& visible) {
-  Launch member = launch;
-  member.driver_libraries = launch.config.container_driver_libraries;
-  std::vector<VariableChange> changes = variables_for(member, visible, fence, IdFormat::index);
-  // The scope counts only where it names the step just as a command in there will work it out.
-  Grant grant = launch.grant;
-  const std::optional<Job> seen = slurm_scheduler().enclosing_job(launch.self);
+std::vector<VariableChange> job_member_variables(const Site& site, Grant grant, const Process& self,
+                                                 FenceKind fence, const Refs& visible) {
+  // The grant is handed down only where it names the step just as a command in there will work it out.
+  const std::optional<Job> seen = slurm_scheduler().enclosing_job(self);
   if (grant.job && seen && seen->id == grant.job->id) grant.job = seen;
-  changes.push_back(grant.job ? scope_variable(launch.node, grant) : VariableChange{kScopeVariable, {}});
-  return changes;
+  return job_variables(site, grant, visible, fence, self);
 }
 
 }  // namespace gpufence

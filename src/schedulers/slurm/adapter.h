@@ -1,7 +1,7 @@
 // What the Slurm plugin does, as root. `slurm` is always slurmd's own environment, never the job's.
 #pragma once
 
-#include "launch/launch.h"
+#include "holds/adapters.h"
 #include "schedulers/slurm/step.h"
 
 namespace gpufence {
@@ -22,7 +22,10 @@ struct SlurmTask {
 
 // What a task carries from fence_slurm_task to start_slurm_task.
 struct FencedTask {
-  Launch launch;
+  Site site;
+  Process self;
+  Grant grant;
+  Plan plan;
   FenceKind fence = FenceKind::env;
   SlurmStep step;
   Result<SlurmGpuList> list = Error{};
@@ -36,8 +39,8 @@ Result<std::optional<FencedTask>> fence_slurm_task(const SlurmTask& task, const 
 // changes to `bound`, its environment. May add a notice.
 Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Environment& bound);
 
-// The variables of a task or login that is to use launch.grant and can open `visible`.
-std::vector<VariableChange> job_member_variables(const Launch& launch, FenceKind fence,
-                                                 const std::vector<GpuRef>& visible);
+// The variables of a task or login that is to use grant.gpus and can open `visible`.
+std::vector<VariableChange> job_member_variables(const Site& site, Grant grant, const Process& self,
+                                                 FenceKind fence, const std::vector<GpuRef>& visible);
 
 }  // namespace gpufence

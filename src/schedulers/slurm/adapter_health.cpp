@@ -24,7 +24,7 @@ namespace {
 constexpr size_t kLargestPlugin = size_t{64} << 20;
 
 bool is_on_cgroup_v2() {
-  return !own_cgroups().value_or({}).v1;
+  return !cgroups_of(0).value_or({}).v1;
 }
 
 // A health check has no PATH of its own, so the slurmd that runs is asked first, if it is root's.

@@ -5,6 +5,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "node/driverless.h"
+#include "schedulers/slurm/witness.h"
 
 namespace gpufence {
 namespace {
@@ -20,11 +22,10 @@ Result<void> require_tracked(const CgroupPaths& current) {
 }
 
 // Never enters a cgroup that a user owns, who could fill it with enough to hold up the epilog.
-void find_below(int top, const CgroupFence& folder, const std::string& prefix,
-                std::vector<CgroupFence>& found) {
+void find_below(int top, const Cgroup& folder, const std::string& prefix, std::vector<Cgroup>& found) {
   for (const DirectoryEntry& entry : list_directory("." + folder.path, top).value_or({})) {
     if (entry.type != DT_DIR) continue;
-    const CgroupFence child{folder.kind, text("{}/{}", folder.path, entry.name)};
+    const Cgroup child = folder.child(entry.name);
     struct stat status {};
     if (fstatat(top, ("." + child.path).c_str(), &status, 0) != 0 || status.st_uid != 0) continue;
     if (entry.name.starts_with(prefix)) {
@@ -43,39 +44,29 @@ std::optional<std::string> step_cgroup_of(const std::optional<std::string>& path
   return path->substr(0, path->find('/', step + 1));
 }
 
-Result<CgroupFence> fence_job_member(const CgroupPaths& current, const Plan& plan, const JobMember& member) {
-  if (const auto step = step_cgroup_of(current.v1))
-    return fence_cgroup_in_place(CgroupVersion::v1, *step, plan);
-  // The whole step, not only its `user` part: slurmstepd, beside that, runs the user's --task-epilog.
-  if (const auto step = step_cgroup_of(current.v2))
-    return fence_cgroup_in_place(CgroupVersion::v2, *step, plan);
-  TRY(require_tracked(current));
+Result<std::optional<Placement>> place_job_member(const Node& node, const CgroupPaths& current,
+                                                  const std::string& job_id, uid_t uid, pid_t leader) {
   // With the leader in its name, a requeued job never enters a cgroup that its earlier epilog closed.
-  const std::string label = text("{}-{}", label_for(member.job_id), member.leader);
-  if (member.brings_leader)
-    TRY(fence_in_child_cgroup(current, plan, {member.leader, member.uid, false, label}));
-  return fence_in_child_cgroup(current, plan, {0, member.uid, member.is_forked_task, label});
+  Placement placement{
+      .parent = note_managers(current), .uid = uid, .label = text("{}-{}", label_for(job_id), leader)};
+  // The whole step, not only its `user` part: slurmstepd, beside that, runs the user's --task-epilog.
+  for (const CgroupVersion version : {CgroupVersion::v2, CgroupVersion::v1}) {
+    if (const auto step = step_cgroup_of(current.in(version))) placement.existing = {version, *step};
+  }
+  if (Result<void> tracked = require_tracked(current); !placement.existing && !tracked) {
+    if (can_go_unfenced(node)) return std::optional<Placement>();
+    return tracked.take_error();
+  }
+  return std::optional(placement);
 }
 
-Result<FenceKind> foresee_job_fence(const CgroupPaths& current) {
-  if (step_cgroup_of(current.v1)) return FenceKind::cgroup1;
-  if (step_cgroup_of(current.v2)) return FenceKind::cgroup2;
-  TRY(require_tracked(current));
-  return likely_cgroup_fence(current);
-}
-
-std::vector<CgroupFence> cgroups_made_for(const std::string& job_id) {
-  std::vector<CgroupFence> found;
-  for (const FenceKind kind : {FenceKind::cgroup2, FenceKind::cgroup1}) {
-    if (const Result<Fd> top = open_cgroup(version_of(kind), "/"))
-      find_below(top->get(), {kind, ""}, text("gpufence-{}-", label_for(job_id)), found);
+std::vector<Cgroup> cgroups_made_for(const std::string& job_id) {
+  std::vector<Cgroup> found;
+  for (const CgroupVersion version : {CgroupVersion::v2, CgroupVersion::v1}) {
+    if (const Result<Fd> top = open_cgroup({version, "/"}))
+      find_below(top->get(), {version, ""}, text("gpufence-{}-", label_for(job_id)), found);
   }
   return found;
-}
-
-Result<void> close_all_gpus(const Node& node, const CgroupFence& fence) {
-  TRY(fence_cgroup_in_place(version_of(fence.kind), fence.path, make_plan(node, {})));
-  return {};
 }
 
 }  // namespace gpufence

@@ -4,6 +4,7 @@
 #include "schedulers/slurm/adapter_health.h"
 #include "schedulers/slurm/holds.h"
 #include "schedulers/slurm/tools.h"
+#include "schedulers/slurm/witness.h"
 
 namespace gpufence::doctor {
 namespace {

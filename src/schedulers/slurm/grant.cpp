@@ -3,6 +3,7 @@
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm/holds.h"
 #include "schedulers/slurm/step.h"
+#include "schedulers/slurm/witness.h"
 
 namespace gpufence {
 namespace {

@@ -10,7 +10,7 @@ namespace gpufence {
 namespace {
 
 bool is_for(const Hold& hold, uid_t uid) {
-  return hold.from_scheduler && hold.uid == uid;
+  return hold.is_schedulers() && hold.uid == uid;
 }
 
 // Anyone can give a process this name and title, but not root's real uid.
@@ -29,13 +29,19 @@ std::string slurm_hold_id(const std::string& job_id, const Environment& slurm) {
   return !name || contains(slurm_node_names({}), *name) ? job_id : text("{}@{}", job_id, *name);
 }
 
+Hold slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm,
+                std::vector<std::string> gpus) {
+  return {"slurm", slurm_hold_id(job_id, slurm), uid, job_id, std::move(gpus), SaidBy::scheduler};
+}
+
 Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm) {
   const Ledger ledger;
   std::optional<Hold> hold = TRY(ledger.find("slurm", slurm_hold_id(job_id, slurm)));
   if (!hold && !slurm.has("SLURMD_NODENAME")) {
     const Ledger::Listing listing = TRY(ledger.list("slurm"));
-    const auto found = std::find_if(listing.holds.begin(), listing.holds.end(),
-                                    [&](const Hold& other) { return other.job == job_id; });
+    const auto found = std::find_if(listing.holds.begin(), listing.holds.end(), [&](const Hold& other) {
+      return other.job == job_id && !other.id.ends_with(kLoginSuffix);
+    });
     if (found != listing.holds.end()) hold = *found;
   }
   return hold && is_for(*hold, uid) ? hold : std::nullopt;
@@ -49,7 +55,7 @@ Result<SlurmGpuList> gpu_list_for(const Node& node, const Environment& slurm,
   const Ledger::Listing listing = TRY(Ledger().list("slurm"));
   for (const Hold& hold : listing.holds) {
     const bool is_this_nodes = !slurm.has("SLURMD_NODENAME") || hold.id == slurm_hold_id(hold.job, slurm);
-    if (hold.from_scheduler && is_this_nodes) list.keep_numbers_of(node, hold);
+    if (hold.is_schedulers() && is_this_nodes) list.keep_numbers_of(node, hold);
   }
   return list;
 }

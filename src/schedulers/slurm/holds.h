@@ -11,6 +11,14 @@ namespace gpufence {
 // then be running several slurmd. `slurm` holds SLURMD_NODENAME, if that is known.
 std::string slurm_hold_id(const std::string& job_id, const Environment& slurm);
 
+// Follows that id in the hold of a login to a job that has no step here yet, and so no record of the
+// prolog's.
+inline constexpr std::string_view kLoginSuffix = ".login";
+
+// A new hold for a job.
+Hold slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm,
+                std::vector<std::string> gpus);
+
 // None where the prolog has left no record of this job for this user.
 Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm);
 

@@ -2,10 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "fence/descriptors.h"
-#include "fence/verify.h"
-#include "holds/adapter.h"
-#include "node/discover.h"
+#include "holds/adapters.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm/adapter.h"
 #include "schedulers/slurm/cgroups.h"
@@ -15,10 +12,11 @@ namespace gpufence {
 namespace {
 
 struct PlannedLogin {
-  Launch launch;
+  Process self;
+  Grant grant;
+  std::optional<Hold> hold;
   std::vector<std::string> jobs;  // those that were chosen from; the last was taken
-  bool is_recorded = false;
-  std::optional<Error> fault;  // why the job is unknown
+  std::optional<Error> fault;     // why the job is unknown
 };
 
 // Newer releases keep the job's id out of the path; the step's daemon, which is in there too, has it.
@@ -44,21 +42,23 @@ Result<std::vector<std::string>> candidate_jobs(const Process& self, const Slurm
 }
 
 // Until a job has a step, a record with its id may be that of an earlier run.
-Result<void> join_job(PlannedLogin& planned, const SlurmController& controller) {
-  Launch& launch = planned.launch;
-  planned.jobs = TRY(candidate_jobs(launch.self, controller));
+Result<void> join_job(Node& node, PlannedLogin& planned, const SlurmController& controller) {
+  planned.jobs = TRY(candidate_jobs(planned.self, controller));
   if (planned.jobs.empty()) return {};
   Grant grant{slurm_scheduler().job(planned.jobs.back())};
-  const std::optional<Hold> hold = TRY(find_slurm_hold(grant.job->id, launch.self.uid, {}));
-  if (hold) recall_uuids(launch.node, *hold);
-  planned.is_recorded = hold && has_step_daemon(hold->job);
-  if (planned.is_recorded) {
-    grant.gpus = TRY(gpus_in_hold(launch.node, *hold));
+  std::optional<Hold> hold = TRY(find_slurm_hold(grant.job->id, planned.self.uid, {}));
+  if (hold) recall_uuids(node, *hold);
+  if (hold && has_step_daemon(hold->job)) {
+    grant.gpus = TRY(gpus_in_hold(node, *hold));
   } else if (const std::string positions = TRY(controller.gpus_of(grant.job->id)); !positions.empty()) {
-    const SlurmGpuList list = TRY(gpu_list_for(launch.node, controller.environment(), {}));
+    const SlurmGpuList list = TRY(gpu_list_for(node, controller.environment(), {}));
     grant.gpus = in_pci_order(TRY(list.at_each(positions)));
+    hold = slurm_hold(grant.job->id, planned.self.uid, {}, node.addresses_of(grant.gpus));
+    hold->id += kLoginSuffix;
+    hold->positions = list.positions_of(grant.gpus);
   }
-  launch.grant = std::move(grant);
+  if (!grant.gpus.empty()) planned.hold = std::move(hold);
+  planned.grant = std::move(grant);
   return {};
 }
 
@@ -68,95 +68,80 @@ bool is_fenced_in_place(const CgroupPaths& cgroups) {
 
 // A login whose job is unknown goes ahead with no GPU, unless its fence would also bind the job's later
 // logins.
-Result<PlannedLogin> plan_login(const Login& login, const Config& config, const SlurmController& controller) {
-  PlannedLogin planned{
-      {.config = config, .self = {getpid(), login.uid, login.environment, TRY(own_cgroups())}}};
-  Launch& launch = planned.launch;
-  for (const std::string& path : launch.self.cgroups.all) {
+Result<PlannedLogin> plan_login(Node& node, const Login& login, const SlurmController& controller) {
+  PlannedLogin planned{{getpid(), login.uid, login.environment, TRY(cgroups_of(0))}};
+  for (const std::string& path : planned.self.cgroups.all) {
     const std::optional<std::string> step = step_cgroup_of(path);
     if (!step || step->ends_with("/step_extern")) continue;
     return fail("the login service runs inside a Slurm step, {}", *step)
         .hint("restart it from outside any job");
   }
-  launch.node = TRY(discover_node());
-  if (auto joined = launch.node.gpus.empty() ? Result<void>() : join_job(planned, controller); !joined) {
-    if (is_fenced_in_place(launch.self.cgroups)) return joined.take_error();
+  if (auto joined = node.gpus.empty() ? Result<void>() : join_job(node, planned, controller); !joined) {
+    if (is_fenced_in_place(planned.self.cgroups)) return joined.take_error();
     planned.fault = joined.take_error();
   }
-  launch.plan = make_plan(launch.node, launch.grant.gpus);
   return planned;
 }
 
-// The epilog finds only the cgroups that exist when it runs.
-bool has_ended(const PlannedLogin& planned, const SlurmController& controller) {
-  const Launch& launch = planned.launch;
-  if (launch.grant.gpus.empty() || is_fenced_in_place(launch.self.cgroups)) return false;
-  const std::string& job_id = launch.grant.job->id;
-  if (planned.is_recorded) return !find_slurm_hold(job_id, launch.self.uid, {}).value_or({});
-  return !contains(controller.running_jobs(launch.self.uid).value_or({}), job_id);
+// The epilog finds only the cgroups and the holds that exist when it runs. `admit` notices the end of a job
+// that had a record.
+Result<void> require_still_running(const Site& site, const PlannedLogin& planned,
+                                   const SlurmController& controller) {
+  if (!planned.hold || !planned.hold->id.ends_with(kLoginSuffix)) return {};
+  if (contains(controller.running_jobs(planned.self.uid).value_or({}), planned.hold->job)) return {};
+  TRY(release(site, planned.hold->kind, planned.hold->id, "exit"));
+  return Error{.code = ESRCH};
 }
 
 std::string greeting_for(const PlannedLogin& planned) {
-  const Launch& launch = planned.launch;
   if (planned.fault)
     return Error(*planned.fault).context("this login has no GPU, as its job is unknown").describe();
-  if (!launch.grant.job) return "you have no job on this node, so this login has no GPU";
-  const std::vector<GpuRef>& gpus = launch.grant.gpus;
-  std::string greeting = text("this login joined {}, with {}", describe(*launch.grant.job),
+  if (!planned.grant.job) return "you have no job on this node, so this login has no GPU";
+  const std::vector<GpuRef>& gpus = planned.grant.gpus;
+  std::string greeting = text("this login joined {}, with {}", describe(*planned.grant.job),
                               gpus.empty() ? "no GPU" : counted(gpus.size(), "GPU"));
   if (planned.jobs.size() < 2) return greeting;
   return text("{}\n  your jobs here: {}; for a shell in another: srun --jobid ID --overlap --pty bash",
               greeting, join(planned.jobs, ", "));
 }
 
-Result<FencedLogin> enforce_login(const PlannedLogin& planned, const SlurmController& controller) {
-  const Launch& launch = planned.launch;
-  const std::string job_id = launch.grant.job.value_or(Job{}).id;
-  const CgroupFence fence =
-      TRY(fence_job_member(launch.self.cgroups, launch.plan, {job_id, launch.self.uid, launch.self.pid}));
-  if (has_ended(planned, controller))
+Result<FencedLogin> admit_login(Site& site, const Login& login) {
+  const SlurmController controller(slurm_environment(login.slurm_bin, login.slurm_conf, ""));
+  const PlannedLogin planned = TRY(plan_login(site.node, login, controller));
+  const Grant& grant = planned.grant;
+  const std::string job_id = grant.job.value_or(Job{}).id;
+  const std::string job = grant.job       ? describe(*grant.job)
+                          : planned.fault ? "job unknown: " + planned.fault->message
+                                          : "no job";
+  Result<Admitted> admitted = admit(
+      site, {text("login of {} ({})", login.user, job), planned.hold, grant.gpus,
+             TRY(place_job_member(site.node, planned.self.cgroups, job_id, login.uid, planned.self.pid))});
+  if (Result<void> runs = admitted ? require_still_running(site, planned, controller) : admitted.take_error();
+      !runs) {
+    if (runs.error().code != ESRCH) return runs.take_error();
     return fail("Slurm job {} ended as this login began", job_id).hint("log in again");
-  TRY(verify_closed(launch.plan));
-  TRY(drop_closed_descriptors(launch.plan, fence.kind));
-  return FencedLogin{job_member_variables(launch, fence.kind, launch.grant.gpus), greeting_for(planned)};
-}
-
-Result<void> report_login(const Login& login, const Config& config, const SlurmController& controller) {
-  const PlannedLogin planned = TRY(plan_login(login, config, controller));
-  const Launch& launch = planned.launch;
-  TRY(foresee_job_fence(launch.self.cgroups));
-  const std::string job = launch.grant.job ? describe(*launch.grant.job)
-                          : planned.fault  ? "job unknown: " + planned.fault->message
-                                           : "no job";
-  log_line(Severity::note, report_line(text("login of {} ({})", login.user, job), launch.node,
-                                       launch.grant.gpus, launch.plan));
-  return {};
+  }
+  // A driver may yet be loaded, but on a node with no GPU nobody is told anything.
+  if (!admitted->fenced || site.node.gpus.empty()) return FencedLogin{};
+  if (planned.fault) log_error(text("login of {} gets no GPU", login.user), *planned.fault);
+  return FencedLogin{job_member_variables(site, grant, planned.self, fence_on(*admitted->fenced), grant.gpus),
+                     greeting_for(planned)};
 }
 
 }  // namespace
 
 Result<FencedLogin> fence_login(const Login& login) {
-  if (login.uid == 0) return FencedLogin{};
+  FencedLogin fenced;
+  if (login.uid == 0) return fenced;
   const Config config = read_adapter_settings().config;
-  if (config.mode == Mode::off ||
-      (!config.ssh_exempt_group.empty() && login.is_in_group(config.ssh_exempt_group)))
-    return FencedLogin{};
-  const SlurmController controller(slurm_environment(login.slurm_bin, login.slurm_conf, ""));
-  if (config.mode == Mode::report) {
-    if (auto reported = without_exceptions([&] { return report_login(login, config, controller); });
-        !reported)
-      log_error(text("report: login of {} would be refused", login.user), reported.error());
-    return FencedLogin{};
-  }
-  const PlannedLogin planned = TRY(plan_login(login, config, controller));
-  if (planned.launch.node.gpus.empty()) {
-    // A driver may yet be loaded, but on such a node nobody is told anything.
-    Result<FencedLogin> fenced = enforce_login(planned, controller);
-    if (!fenced && !can_go_unfenced(planned.launch.node)) return fenced;
-    return FencedLogin{};
-  }
-  if (planned.fault) log_error(text("login of {} gets no GPU", login.user), *planned.fault);
-  return enforce_login(planned, controller);
+  if (config.mode != Mode::off && !config.ssh_exempt_group.empty() &&
+      login.is_in_group(config.ssh_exempt_group))
+    return fenced;
+  TRY(as_mode_says(config, text("login of {} would be refused", login.user), [&](Site& site) -> Result<void> {
+    fenced = TRY(admit_login(site, login));
+    return {};
+  }));
+  return fenced;
 }
 
 }  // namespace gpufence

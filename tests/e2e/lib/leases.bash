@@ -14,7 +14,7 @@ submit() {
 
 has_started() { [ -s "$TMPDIR/$1.gpus" ]; }
 pid_of() { cat "$TMPDIR/$1.pid"; }
-is_queued() { grep -qs "\"pid\":$(pid_of "$1")," /dev/shm/gpufence-*.ticket; }
+is_queued() { grep -qs "\"pid\":$(pid_of "$1")," /dev/shm/gpufence-*.ticket /run/gpufence/queue/*.json; }
 
 # hold and enqueue: as submit, and return once it has started, or is in the queue.
 hold() { submit "$@" && await has_started "$2"; }

@@ -58,8 +58,9 @@ class InCgroup : public ::testing::Test {
  protected:
   void SetUp() override {
     if (geteuid() != 0) GTEST_SKIP() << "needs root";
-    const auto path = must(own_cgroups()).in(Version);
-    Result<Fd> opened = path ? open_cgroup(Version, *path) : fail("this machine has no such cgroup version");
+    const auto path = must(cgroups_of(0)).in(Version);
+    Result<Fd> opened =
+        path ? open_cgroup({Version, *path}) : fail("this machine has no such cgroup version");
     if (!opened) GTEST_SKIP() << opened.error().message;
     parent_ = opened.take();
   }
@@ -70,8 +71,8 @@ class InCgroup : public ::testing::Test {
     if (mkdirat(parent_.get(), name.c_str(), 0700) != 0) return fail_errno("cannot make a cgroup").message;
     const auto in_child = [&]() -> Result<std::string> {
       const char* folder = scratch_.root().c_str();
-      const auto path = TRY(own_cgroups()).in(Version);
-      const Fd cgroup = TRY(open_directory(name, TRY(open_cgroup(Version, *path)).get()));
+      const auto path = TRY(cgroups_of(0)).in(Version);
+      const Fd cgroup = TRY(open_directory(name, TRY(open_cgroup({Version, *path})).get()));
       if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
           mount("tmpfs", folder, "tmpfs", 0, nullptr) != 0 || chdir(folder) != 0) {
         return fail_errno("cannot mount a private tmpfs");

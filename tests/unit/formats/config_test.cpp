@@ -27,10 +27,11 @@ exempt_group = "admins"
 [condor]
 next_wrapper = ["/opt/wrap", "a b"])"));
   EXPECT_EQ(config.mode, Mode::off);
-  EXPECT_FALSE(config.slurm_allocation_shell);
+  EXPECT_FALSE(config.switches.at("slurm.allocation_shell"));
   EXPECT_EQ(config.ssh_exempt_group, "admins");
-  EXPECT_THAT(config.condor_wrapper, ElementsAre("/opt/wrap", "a b"));
-  EXPECT_THAT(must(config_from("condor.next_wrapper = '/opt/a b'")).condor_wrapper, ElementsAre("/opt/a b"));
+  EXPECT_THAT(config.lists.at("condor.next_wrapper"), ElementsAre("/opt/wrap", "a b"));
+  EXPECT_THAT(must(config_from("condor.next_wrapper = '/opt/a b'")).lists.at("condor.next_wrapper"),
+              ElementsAre("/opt/a b"));
 }
 
 TEST(Config, AFileFromWindowsReadsLikeACleanOne) {

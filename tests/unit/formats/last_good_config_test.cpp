@@ -72,8 +72,9 @@ TEST_F(LastGood, SaysWhichSettingsItCannotKnow) {
   EXPECT_THAT(load().unknown, Contains("condor.next_wrapper"));
   EXPECT_THAT(after("condor.next_wraper = '/a'").unknown, ElementsAre("condor.next_wrapper"));
   EXPECT_THAT(after("condor.next_wrapper = '/b'", "config.d/10.toml").unknown, IsEmpty());
-  EXPECT_THAT(after("condor.next_wrapper = ['/c', 1]", "config.d/10.toml").config.condor_wrapper,
-              ElementsAre("/b"));
+  EXPECT_THAT(
+      after("condor.next_wrapper = ['/c', 1]", "config.d/10.toml").config.lists.at("condor.next_wrapper"),
+      ElementsAre("/b"));
 }
 
 TEST_F(LastGood, WritesOnlyWhenTheSettingsChange) {

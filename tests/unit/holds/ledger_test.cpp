@@ -39,20 +39,31 @@ class Holds : public ::testing::Test {
   }
 
   Tree tree;
-  Ledger ledger{tree.path("holds")};
+  Ledger ledger{tree.root()};
   std::string second = ledger.path_of("slurm", "2");
   std::string sound = R"({"schema": 1, "kind": "slurm", "id": "2", "uid": 5, "gpus": ["0000:0f:00.0"]})";
 };
 
 TEST_F(Holds, ARecordReadsBackWholeAndAnyoneMayReadItWhateverTheUmask) {
   const mode_t before = umask(077);
-  must(ledger.write(
-      {"pbs", "7[3].head", 4000000000, "7[3]", {"a", "b/1/0"}, "/a \"b\"\n", "cgroup2", true, 99}));
+  const Hold hold{"pbs",
+                  "7[3].head",
+                  4000000000,
+                  "7[3]",
+                  {"a", "b/1/0"},
+                  SaidBy::scheduler,
+                  99,
+                  {"", "MIG-1"},
+                  {4, 5},
+                  {CgroupVersion::v1, "/a \"b\"\n"},
+                  "cgroup1",
+                  {CgroupVersion::v2, "/c"},
+                  {7},
+                  {12, 34},
+                  uint64_t{1} << 61};
+  must(ledger.write(hold));
   umask(before);
-  const Hold hold = must(ledger.find("pbs", "7[3].head")).value();
-  EXPECT_EQ(std::tuple(hold.uid, hold.job, hold.cgroup, hold.fence, hold.from_scheduler, hold.since),
-            std::tuple(4000000000U, "7[3]", "/a \"b\"\n", "cgroup2", true, 99));
-  EXPECT_THAT(hold.gpus, ElementsAre("a", "b/1/0"));
+  EXPECT_TRUE(must(ledger.find("pbs", "7[3].head")) == hold);
   EXPECT_EQ(std::filesystem::status(ledger.path_of("pbs", "7[3].head")).permissions(),
             std::filesystem::perms{0644});
 }
@@ -74,7 +85,7 @@ TEST_F(Holds, NoRecordAndNoFolderAreNoError) {
 
 TEST_F(Holds, ARecordIsTheUsersWordUnlessItSaysOtherwiseAndMayHaveLaterKeys) {
   plant("\xEF\xBB\xBF{\r\n\"later\": [1],\r\n" + sound.substr(1) + "\r\n");
-  EXPECT_FALSE(must(ledger.find("slurm", "2")).value().from_scheduler);
+  EXPECT_FALSE(must(ledger.find("slurm", "2")).value().is_schedulers());
 }
 
 TEST_F(Holds, ADamagedRecordIsNamed) {
@@ -118,8 +129,8 @@ TEST_F(Holds, ALinkIsNeitherReadNorWrittenThroughAndAFifoHangsNobody) {
 }
 
 TEST_F(Holds, AFolderThatOthersCanWriteOrThatIsALinkIsRefused) {
-  tree.link("link", "holds");
-  EXPECT_FALSE(Ledger(tree.path("link")).list());
+  tree.link("other/holds", "../holds");
+  EXPECT_FALSE(Ledger(tree.path("other")).list());
   ASSERT_EQ(chmod(tree.path("holds").c_str(), 01777), 0);
   EXPECT_THAT(error_of(ledger.find("slurm", "1")), HasSubstr("not trusted"));
   EXPECT_THAT(error_of(ledger.list()), HasSubstr("not trusted"));

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "schedulers/slurm/witness.h"
 #include "support/tree.h"
 
 namespace gpufence::testing {

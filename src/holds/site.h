@@ -1,0 +1,24 @@
+// All that `admit` and `release` know of the machine.
+#pragma once
+
+#include "formats/config.h"
+#include "holds/ledger.h"
+#include "plan/plan.h"
+
+namespace gpufence {
+
+struct Admission;
+
+struct Site {
+  Node node;
+  Config config;
+  Ledger ledger;
+  std::string lasting = kLastingFolder;  // for what outlasts a reboot
+
+  // Asks the kernel whether a new fence holds. Null in the service, whose caller does that itself.
+  Result<void> (*verify)(const Site&, const Admission&, const Cgroup&, const Plan&) = nullptr;
+  // Whether the monitor has just looked for work in progress, as it must before the guard closes a GPU.
+  bool has_looked = false;
+};
+
+}  // namespace gpufence

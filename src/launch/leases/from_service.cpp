@@ -1,0 +1,118 @@
+#include "launch/leases/from_service.h"
+
+#include "base/json.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "fence/service_client.h"
+#include "launch/leases/holders_text.h"
+#include "launch/leases/mark.h"
+#include "launch/leases/tickets.h"
+#include "launch/leases/waiting.h"
+#include "node/discover.h"
+
+namespace gpufence {
+namespace {
+
+// Enough for a restart or an upgrade.
+constexpr int64_t kServiceMayBeAwayMs = 5000;
+
+class ServiceWaiter {
+ public:
+  ServiceWaiter(const Node& node, const LeaseRequest& request, uint64_t mark)
+      : node_(node), request_(request), need_(request.need), mark_(mark) {}
+
+  Result<std::optional<Lease>> wait() {
+    int64_t last_heard = 0;
+    for (useconds_t pause = 1000;; pause = std::min(2 * pause, 200'000U)) {
+      Result<ServiceCall> call = ServiceCall::start(wish());
+      Result<Json> grant = call ? await_grant(*call) : call.take_error();
+      if (grant && TRY(is_sound(list_at(*grant, "granted")))) return std::optional(TRY(take(*grant)));
+      if (grant) continue;
+      const int code = grant.error().code;
+      // A service of release 0.1 takes any request for one to be fenced, and finds no GPUs in this one.
+      if (code == 0 && grant.error().message == "the message lacks a list") return std::optional<Lease>();
+      if (code != ECONNRESET && code != ECONNREFUSED) return grant.take_error();
+      if (call || (code == ECONNRESET && last_heard == 0)) last_heard = monotonic_ms();
+      const int64_t now = monotonic_ms();
+      if (last_heard == 0 || now > last_heard + kServiceMayBeAwayMs ||
+          (code == ECONNREFUSED && now >= deadline_))
+        return std::optional<Lease>();
+      usleep(pause);
+    }
+  }
+
+ private:
+  std::vector<std::string> holders() const {
+    std::vector<Hold> holds = Ledger().list().value_or({}).holds;
+    std::erase_if(holds, [](const Hold& hold) { return !hold.is_established() || hold.gpus.empty(); });
+    return describe_holders(node_, {}, holds, {});
+  }
+
+  Json wish() const {
+    Json wish = encode_need(need_);
+    wish.update({{"ask", "lease"},
+                 {"mark", mark_},
+                 {"command_words", request_.command_words},
+                 {"tell_each_place", isatty(STDERR_FILENO) != 0},
+                 {"instead", need_.pools != request_.need.pools}});
+    return wish;
+  }
+
+  Result<Json> await_grant(const ServiceCall& call) {
+    // Whoever will not wait at all still waits for the service to decide.
+    for (Result<Json> answer = call.next_answer();;) {
+      if (answer && answer->contains("granted")) return answer;
+      if (answer) place_ = static_cast<size_t>(number_at(*answer, "place"));
+      if (!answer && (answer.error().code != ETIMEDOUT || place_ == 0)) return answer;
+      const int64_t now = monotonic_ms();
+      if (now >= deadline_) return gave_up(node_, request_, holders(), place_ - 1);
+      if (now >= start_ + kQuietWaitMs && told_place_ != place_ && request_.on_wait)
+        request_.on_wait(waiting_news(
+            node_, request_, std::exchange(told_place_, place_) == 0 ? holders() : std::vector<std::string>(),
+            place_));
+      answer = call.next_answer(
+          std::min(deadline_, now < start_ + kQuietWaitMs ? start_ + kQuietWaitMs : INT64_MAX) - now);
+    }
+  }
+
+  // The service learns of a GPU's fault only when the monitor next looks. Otherwise takes the faulty out of
+  // the need.
+  Result<bool> is_sound(const Addresses& granted) {
+    const std::optional<Node> newer =
+        place_ > 0 ? std::optional(TRY(discover_node(Recall::own_too))) : std::nullopt;
+    const Unusable unusable = find_unusable(newer ? *newer : node_, granted, nvml_patience_ms(request_));
+    if (!unusable.cause) return true;
+    for (Addresses& pool : need_.pools)
+      std::erase_if(pool, [&](const std::string& address) { return contains(unusable.gpus, address); });
+    std::erase_if(need_.pools, [&](const Addresses& pool) { return pool.size() < need_.count; });
+    if (need_.pools.empty()) return *unusable.cause;
+    return false;
+  }
+
+  Result<Lease> take(const Json& grant) const {
+    TRY(mark_self(mark_));
+    const Addresses in_use = list_at(grant, "in_use");
+    if (!in_use.empty() && request_.on_warning) {
+      request_.on_warning(
+          fail("another process is already computing on GPU {}", describe_addresses(node_, in_use))
+              .hint("it keeps its access until it ends; 'gpufence status' names it"));
+    }
+    return Lease::from_service(list_at(grant, "granted"));
+  }
+
+  const Node& node_;
+  const LeaseRequest& request_;
+  Need need_;
+  const uint64_t mark_;
+  const int64_t start_ = monotonic_ms();
+  const int64_t deadline_ = request_.wait_ms ? start_ + *request_.wait_ms : INT64_MAX;
+  size_t place_ = 0, told_place_ = 0;
+};
+
+}  // namespace
+
+Result<std::optional<Lease>> lease_from_service(const Node& node, const LeaseRequest& request) {
+  return ServiceWaiter(node, request, TRY(new_lease_token())).wait();
+}
+
+}  // namespace gpufence

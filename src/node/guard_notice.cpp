@@ -1,0 +1,45 @@
+#include "node/guard_notice.h"
+
+#include "base/json.h"
+#include "base/store.h"
+#include "base/text.h"
+#include "node/reach.h"
+
+namespace gpufence {
+
+std::optional<GuardNotice> read_guard_notice() {
+  const Result<Json> notice = Store("/run/gpufence").read(kGuardNoticeName);
+  if (!notice) return std::nullopt;
+  return GuardNotice{list_at(*notice, "closed"), text_at(*notice, "stamp"), text_at(*notice, "monitor"),
+                     is_true_at(*notice, "tells_cgroups")};
+}
+
+void see_through_guard(Node& node) {
+  const std::vector<GpuRef> parts = node.smallest_parts(node.whole_gpus());
+  if (std::all_of(parts.begin(), parts.end(), [&](const GpuRef& ref) { return node.reaches(ref); })) return;
+  // A hold may begin or end at any moment, so the kernel is asked between two readings that agree.
+  constexpr int kMostTries = 100;
+  std::optional<GuardNotice> notice = read_guard_notice();
+  for (int attempt = 0; attempt < kMostTries; ++attempt) {
+    if (!notice && attempt == 0) return;
+    mark_reachable(node);
+    for (Gpu& gpu : node.gpus) {
+      const auto is_denied = [](const DeviceNode& device) {
+        return verdict_on(device.path) == Verdict::denied_by_cgroup;
+      };
+      const bool is_listed =
+          notice && contains(notice->closed, gpu.address) && !gpu.nodes.empty() && !gpu.excluded;
+      gpu.guarded = is_listed && !gpu.reachable && is_denied(gpu.nodes.front());
+      gpu.reachable = gpu.reachable || gpu.guarded;
+      for (MigInstance& instance : gpu.mig) {
+        if (is_listed && gpu.reachable && !instance.reachable)
+          instance.reachable = instance.guarded = gpu.guarded || is_denied(instance.nodes.front());
+      }
+    }
+    std::optional<GuardNotice> later = read_guard_notice();
+    if (later.value_or(GuardNotice{}).stamp == notice.value_or(GuardNotice{}).stamp) return;
+    notice = std::move(later);
+  }
+}
+
+}  // namespace gpufence

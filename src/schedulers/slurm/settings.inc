@@ -1,0 +1,1 @@
+SETTING("slurm.allocation_shell", switches, "true or false")

@@ -1,0 +1,48 @@
+// gpufence-service: the root service. It gives any user's process a cgroup fence, decides leases, and keeps
+// the guard.
+//
+//   gpufence-service [--lift-guard]
+#include <sys/resource.h>
+
+#include "base/files.h"
+#include "base/installation.h"
+#include "holds/guard.h"
+#include "service/listener.h"
+#include "service/server.h"
+
+namespace gpufence {
+namespace {
+
+// A connection takes two descriptors, a waiter one, and the rest of the service a few dozen.
+size_t quarter_of_the_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  if (setrlimit(RLIMIT_NOFILE, &limit) != 0) getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<size_t>(limit.rlim_cur / 4, 8192);
+}
+
+Result<void> run(const std::vector<std::string_view>& arguments) {
+  if (geteuid() != 0)
+    return fail("the service needs root").hint("'gpufence setup service' shows how to install it");
+  Site site{.has_looked = true};
+  if (arguments == std::vector<std::string_view>{"--lift-guard"}) return lift_guard(site.ledger);
+  if (!arguments.empty()) return fail("the only option is --lift-guard");
+
+  const Fd listener = TRY(open_listener());
+  const size_t most = quarter_of_the_descriptors();
+  Children children(listener.get());
+  Queue queue(site, children, TRY(Locks::open()), most);
+  Steward steward(site, children, queue, text("{}/gpufence-monitor", parent_path(TRY(own_program()))));
+  return run_server({site, children, queue, steward}, listener, most, tell_systemd_of_readiness);
+}
+
+}  // namespace
+}  // namespace gpufence
+
+int main(int argc, char** argv) {
+  const gpufence::Result<void> served = gpufence::run({argv + 1, argv + argc});
+  if (served) return 0;
+  static_cast<void>(gpufence::write_all(STDERR_FILENO, "gpufence: " + served.error().describe() + "\n"));
+  return 2;
+}

@@ -1,0 +1,25 @@
+// Everything that a user can ask of the service. It starts no program for anyone, and opens no path that a
+// caller names.
+//
+//   fence       gpus, on_owned_cgroup, scheduler, job    closes all other GPUs to the caller
+//   lease       count, pools, by_name, mark, ...         answers with a place in the queue, and later with
+//   GPUs fenced      fence                                    notes the fence that a lease's leader has set
+//   itself containers  kind, id                                 makes a cgroup for the containers of a hold
+//   of the caller's look                                                 answers once the monitor has looked
+#pragma once
+
+#include "service/steward.h"
+
+namespace gpufence {
+
+struct Service {
+  Site& site;
+  Children& children;
+  Queue& queue;
+  Steward& steward;
+};
+
+// Reads the caller's request and answers it, now or later. Never blocks.
+void serve_request(const Service& service, Caller caller);
+
+}  // namespace gpufence
