@@ -22,6 +22,8 @@ struct Stepper;
 struct Setup {
   const char* name;
   Result<std::string> (*instructions)();
+  // Succeeds only where they have been followed on this node. See schedulers/in_place.h.
+  Result<void> (*check)();
 };
 
 // An option of `gpufence job` that prints one attribute from a scheduler's description of the job.

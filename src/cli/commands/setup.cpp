@@ -1,26 +1,23 @@
-// cli/setup/NAME.cpp defines `Result<std::string> NAME_setup()`, the text for that target. The
-// schedulers bring their own.
+// cli/setup/NAME.cpp defines NAME_setup() and NAME_check(), the parts of a Setup. The schedulers bring their
+// own.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "schedulers/tools.h"
+#include "schedulers/in_place.h"
 
 namespace gpufence::cli {
 
-#define ENTRY(name) Result<std::string> name##_setup();
+#define ENTRY(name)                   \
+  Result<std::string> name##_setup(); \
+  Result<void> name##_check();
 #include "cli/setup.inc"
 #undef ENTRY
 
 namespace {
 
 std::vector<Setup> targets() {
-  std::vector<Setup> all;
-  for (const Tools* tools : all_tools()) {
-    for (const Setup& target : {tools->setup, tools->login_setup}) {
-      if (target.name != nullptr) all.push_back(target);
-    }
-  }
-#define ENTRY(name) all.push_back({#name, name##_setup});
+  std::vector<Setup> all = adapter_setups();
+#define ENTRY(name) all.push_back({#name, name##_setup, name##_check});
 #include "cli/setup.inc"
 #undef ENTRY
   return all;
@@ -32,9 +29,24 @@ std::vector<std::string> target_names() {
   return names;
 }
 
+Result<int> check(const Setup& target) {
+  Result<void> found = require_in_place(target);
+  if (!found && found.error().code == kCannotTell)
+    return found.take_error().context(text("cannot tell whether {} is set up", target.name));
+  if (found) {
+    TRY(print(text("{} is set up\n", target.name)));
+    return 0;
+  }
+  if (found.error().hints.empty())
+    found = found.take_error().hint(text("see 'gpufence setup {}'", target.name));
+  TRY(print(text("{} is not set up: {}\n", target.name, found.error().describe())));
+  return kFoundProblem;
+}
+
 Result<int> setup(const Arguments& arguments) {
   for (const Setup& target : targets()) {
     if (arguments.operands != std::vector<std::string>{target.name}) continue;
+    if (arguments.has("check")) return check(target);
     TRY(print(TRY(target.instructions())));
     return 0;
   }
@@ -47,13 +59,16 @@ Result<int> setup(const Arguments& arguments) {
 
 const Command& setup_command() {
   static const std::string kOperands = join(target_names(), "|");
-  static const Command kCommand{"setup",
-                                Purpose::administer,
-                                "Print the exact lines that turn gpufence on",
-                                kOperands.c_str(),
-                                {},
-                                "It changes nothing. The lines name the files of this installation.",
-                                setup};
+  static const Command kCommand{
+      "setup",
+      Purpose::administer,
+      "Print the exact lines that turn gpufence on",
+      kOperands.c_str(),
+      {{"check", 0, nullptr, "say whether that set-up is in place on this node"}},
+      "It changes nothing. The lines name the files of this installation.\n"
+      "With --check, the exit status is 0 where it is in place, 1 where it is not, and 2 where that\n"
+      "cannot be told.",
+      setup};
   return kCommand;
 }
 

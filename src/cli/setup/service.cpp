@@ -4,6 +4,7 @@
 #include "base/installation.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "fence/service_client.h"
 
 namespace gpufence::cli {
 namespace {
@@ -46,6 +47,10 @@ Result<std::string> service_setup() {
       "{}\n"
       "# Without systemd, have root keep this running instead: {}\n",
       command, printable(shell_line({program, "serve"})));
+}
+
+Result<void> service_check() {
+  return greet_service();
 }
 
 }  // namespace gpufence::cli

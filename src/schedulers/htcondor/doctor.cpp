@@ -1,9 +1,9 @@
 // Whether the wrapper that this node is set to use would work.
 #include "base/files.h"
 #include "fence/service_client.h"
-#include "schedulers/adviser.h"
 #include "schedulers/htcondor/config_files.h"
 #include "schedulers/htcondor/tools.h"
+#include "schedulers/in_place.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -36,3 +36,9 @@ void check_htcondor(NodeHealth& health) {
 }  // namespace gpufence::doctor
 
 constexpr gpufence::doctor::Adviser gpufence::kCondorAdviser{.check_adapters = doctor::check_htcondor};
+
+gpufence::Result<void> gpufence::condor_check() {
+  doctor::NodeHealth health;
+  doctor::check_htcondor(health);
+  return require_sound(health, fail("HTCondor's USER_JOB_WRAPPER is not gpufence's wrapper"));
+}

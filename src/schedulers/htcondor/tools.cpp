@@ -33,7 +33,7 @@ constexpr std::array kAttributeOptions{
 
 const Tools& htcondor_tools() {
   static constexpr Tools kTools{.scheduler = htcondor_scheduler,
-                                .setup = {"condor", condor_setup},
+                                .setup = {"condor", condor_setup, condor_check},
                                 .linter = &kCondorLinter,
                                 .adviser = &kCondorAdviser,
                                 .attribute_options = kAttributeOptions,

@@ -6,6 +6,7 @@
 namespace gpufence {
 
 Result<std::string> condor_setup();
+Result<void> condor_check();
 extern const lint::Linter kCondorLinter;
 extern const doctor::Adviser kCondorAdviser;
 

@@ -2,12 +2,14 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "schedulers/adviser.h"
+#include "schedulers/in_place.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/pbs/tools.h"
 
 namespace gpufence::doctor {
 namespace {
+
+constexpr const char* kDisabled = "PBS hook disabled";
 
 void check_hook_settings(const std::string& path, std::string_view settings, Verdicts& verdicts) {
   const std::string fix = "run the lines that 'gpufence setup pbs' prints on the server";
@@ -33,7 +35,7 @@ void check_pbs(NodeHealth& health) {
   Verdicts verdicts(health, "pbs-hook");
   const Result<std::string> settings = read_file(hook + ".HK");
   if (!settings) return verdicts.gap("the PBS hook: " + settings.error().message);
-  if (field(*settings, "enabled", '=') == "false") return verdicts.unless_faulty("PBS hook disabled");
+  if (field(*settings, "enabled", '=') == "false") return verdicts.unless_faulty(kDisabled);
   check_hook_settings(hook + ".HK", *settings, verdicts);
   const std::string script = read_file(hook + ".PY").value_or("");
   const std::string helper =
@@ -50,3 +52,11 @@ void check_pbs(NodeHealth& health) {
 constexpr gpufence::doctor::Adviser gpufence::kPbsAdviser{
     .check_adapters = doctor::check_pbs,
     .where_to_allow_devices = "under PBS, in devices.allow of the cgroups hook"};
+
+gpufence::Result<void> gpufence::pbs_check() {
+  doctor::NodeHealth health;
+  doctor::check_pbs(health);
+  if (contains(health.sound, doctor::kDisabled))
+    return fail("the PBS hook is disabled").hint("on the server: qmgr -c 'set hook gpufence enabled = true'");
+  return require_sound(health, fail("PBS has sent this node no hook called gpufence"));
+}

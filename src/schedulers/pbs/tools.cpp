@@ -7,7 +7,7 @@ namespace gpufence {
 const Tools& pbs_tools() {
   static constexpr Tools kTools{
       .scheduler = pbs_scheduler,
-      .setup = {"pbs", pbs_setup},
+      .setup = {"pbs", pbs_setup, pbs_check},
       .linter = &kPbsLinter,
       .adviser = &kPbsAdviser,
       // A job's id ends in its server's name.

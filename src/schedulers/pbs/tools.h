@@ -6,6 +6,7 @@
 namespace gpufence {
 
 Result<std::string> pbs_setup();
+Result<void> pbs_check();
 extern const lint::Linter kPbsLinter;
 extern const doctor::Adviser kPbsAdviser;
 

@@ -13,10 +13,12 @@
 #include "formats/elf.h"
 #include "formats/pam.h"
 #include "process/proc_files.h"
+#include "schedulers/in_place.h"
 #include "schedulers/slurm/ambiguity.h"
 #include "schedulers/slurm/conf_file.h"
 #include "schedulers/slurm/gpu_list.h"
 #include "schedulers/slurm/plugstack.h"
+#include "schedulers/slurm/tools.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -81,20 +83,19 @@ void check_plugin_file(const SpankPlugin& plugin, Verdicts& verdicts) {
   verdicts.unless_faulty("Slurm plugin for " + release);
 }
 
-void check_slurm(NodeHealth& health) {
-  const std::optional<std::string> conf = find_slurm_conf(Environment::current());
-  if (!conf) return;
+// True where plugstack.conf names the plugin.
+bool check_plugin(const std::string& conf, NodeHealth& health) {
   Verdicts verdicts(health, "slurm-plugin");
   Sources sources;
   std::string plugstack = "plugstack.conf";
   std::string tracker = "proctrack/cgroup";
   std::optional<Fault> fault =
-      read_slurm_file(*conf, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
+      read_slurm_file(conf, sources, [&](const SlurmLine& line) -> std::optional<Fault> {
         plugstack = line.value("PlugStackConfig").value_or(std::string(plugstack));
         tracker = line.value("ProctrackType").value_or(std::string(tracker));
         return std::nullopt;
       });
-  const Plugstack stack = read_plugstack(sources.locate(plugstack, folder_of(*conf)), sources);
+  const Plugstack stack = read_plugstack(sources.locate(plugstack, folder_of(conf)), sources);
   if (!fault) fault = stack.fault;
   if (fault) verdicts.gap("Slurm's settings: " + fault->as_error().message);
   bool has_plugin = false;
@@ -107,11 +108,11 @@ void check_slurm(NodeHealth& health) {
                      "write 'optional': a task that cannot be fenced fails all the same", Severity::warning);
     }
     if (is_on_cgroup_v2() && !has_text(lower(tracker), "cgroup"))
-      verdicts.fault({*conf}, "on cgroup v2 the Slurm plugin cannot fence with " + tracker,
+      verdicts.fault({conf}, "on cgroup v2 the Slurm plugin cannot fence with " + tracker,
                      "set ProctrackType=proctrack/cgroup");
     check_plugin_file(plugin, verdicts);
   }
-  if (auto found = find_ambiguous_numbers(has_plugin)) health.findings.push_back(std::move(*found));
+  return has_plugin;
 }
 
 void check_ssh(NodeHealth& health) {
@@ -141,8 +142,29 @@ void check_ssh(NodeHealth& health) {
 }  // namespace
 
 void check_slurm_adapters(NodeHealth& health) {
-  check_slurm(health);
+  if (const std::optional<std::string> conf = find_slurm_conf(Environment::current())) {
+    if (auto found = find_ambiguous_numbers(check_plugin(*conf, health)))
+      health.findings.push_back(std::move(*found));
+  }
   check_ssh(health);
 }
 
 }  // namespace gpufence::doctor
+
+namespace gpufence {
+
+Result<void> slurm_check() {
+  const std::optional<std::string> conf = find_slurm_conf(Environment::current());
+  if (!conf) return fail("this node has no slurm.conf");
+  doctor::NodeHealth health;
+  doctor::check_plugin(*conf, health);
+  return require_sound(health, fail("no line of Slurm's plugstack.conf names spank_gpufence.so"));
+}
+
+Result<void> ssh_check() {
+  doctor::NodeHealth health;
+  doctor::check_ssh(health);
+  return require_sound(health, fail("no session line of /etc/pam.d/sshd names pam_gpufence.so"));
+}
+
+}  // namespace gpufence

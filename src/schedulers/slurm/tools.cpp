@@ -22,8 +22,8 @@ StepShare share_of_step(const Environment& environment) {
 const Tools& slurm_tools() {
   static constexpr Tools kTools{
       .scheduler = slurm_scheduler,
-      .setup = {"slurm", slurm_setup},
-      .login_setup = {"ssh", ssh_setup},
+      .setup = {"slurm", slurm_setup, slurm_check},
+      .login_setup = {"ssh", ssh_setup, ssh_check},
       .login_step = "extern",
       .linter = &kSlurmLinter,
       .adviser = &kSlurmAdviser,

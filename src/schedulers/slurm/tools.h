@@ -6,7 +6,9 @@
 namespace gpufence {
 
 Result<std::string> slurm_setup();
+Result<void> slurm_check();
 Result<std::string> ssh_setup();
+Result<void> ssh_check();
 extern const lint::Linter kSlurmLinter;
 extern const doctor::Adviser kSlurmAdviser;
 extern const Stepper kSlurmStepper;
