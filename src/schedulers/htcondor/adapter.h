@@ -18,10 +18,6 @@ struct CondorJob {
   std::optional<std::string> ssh_folder() const;
 };
 
-// Has the service fence the calling process to the slot's GPUs, as `mode` says, and executes the site's next
-// wrapper or else the command. Returns only on failure.
-Error become_condor_job(const CondorJob& job);
-
 // Tells the user and syslog, and has the job held: it waits up to a minute for the startd to end this
 // process. Failing that, it leaves the error file, on which HTCondor logs the reason and tries the job again.
 // The failure of an ssh session leaves its job running.

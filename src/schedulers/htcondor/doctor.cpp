@@ -21,7 +21,7 @@ void check_htcondor(NodeHealth& health) {
     verdicts.fault(wrapper.place, fail_errno("HTCondor's jobs cannot start: {}", wrapper.content).message,
                    "see 'gpufence setup condor'");
   }
-  const std::string launcher = text("{}/condor-launch", parent_path(wrapper.content));
+  const std::string launcher = text("{}/hook-launch", parent_path(wrapper.content));
   if (wrapper.certain && exists(wrapper.content) && access(launcher.c_str(), X_OK) != 0)
     verdicts.fault(wrapper.place, fail_errno("HTCondor's jobs cannot start: {}", launcher).message,
                    "install gpufence again");

@@ -7,6 +7,7 @@
 #include "holds/ledger.h"
 #include "node/gpu_ids.h"
 #include "schedulers/pbs/job.h"
+#include "schedulers/recorded.h"
 #include "schedulers/scheduler.h"
 
 namespace gpufence {
@@ -30,8 +31,7 @@ std::optional<std::string> mom_home_of(const Environment& environment) {
 }
 
 Result<Grant> grant_of(const Node& node, const Process& process, const Job& job) {
-  const std::optional<Hold> hold = TRY(Ledger().find("pbs", job.id));
-  if (hold && hold->is_schedulers()) return recorded_pbs_grant(node, job.id, hold->gpus);
+  if (std::optional<Grant> recorded = TRY(recorded_grant(node, job))) return *recorded;
   if (const auto home = mom_home_of(process.environment)) {
     if (std::optional<Grant> chosen = TRY(stock_hook_grant(node, *home, job.id))) return *chosen;
   }
@@ -45,12 +45,7 @@ Result<Grant> grant_of(const Node& node, const Process& process, const Job& job)
 }
 
 Result<std::vector<std::string>> jobs_of(const Process& process) {
-  std::vector<std::string> ids;
-  const Ledger::Listing listing = TRY(Ledger().list("pbs"));
-  for (const Hold& hold : listing.holds) {
-    if (hold.is_schedulers() && hold.uid == process.uid) ids.push_back(hold.id);
-  }
-  return ids;
+  return recorded_jobs("pbs", process.uid);
 }
 
 bool runs_here(const Environment& environment) {

@@ -4,6 +4,7 @@
 #include "fence/cgroup_tree.h"
 #include "holds/adapters.h"
 #include "schedulers/allocate.h"
+#include "schedulers/hook.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/scheduler.h"
 
@@ -62,9 +63,7 @@ Result<Grant> settle_pbs_gpus(const Site& site, const PbsJob& job, const std::op
 
 Result<void> release_pbs_job(const std::string& job_id) {
   const Site site = TRY(open_site(read_adapter_settings().config, false));
-  if (const std::optional<Hold> hold = site.ledger.find("pbs", job_id).value_or({}))
-    TRY(clear_cgroup(hold->cgroup));
-  return release(site, "pbs", job_id, "exit");
+  return end_job(site, "pbs", job_id, "exit");
 }
 
 Result<void> release_lost_pbs_jobs() {

@@ -1,10 +1,12 @@
-// HTCondor's USER_JOB_WRAPPER. It is started with the environment that the submit file asks for, in which
-// LD_PRELOAD or LD_LIBRARY_PATH would run the job's code before the fence is set. So this part is linked
-// statically, and only disarms the variables. condor-launch, beside it, does the work.
+// The first half of every program that a scheduler starts for a job, each of which is a link to this one. It
+// often gets the environment that the job asked for, in which LD_PRELOAD or LD_LIBRARY_PATH would run the
+// job's code as root, or before the fence is set. So this half is linked statically, and only disarms the
+// variables. hook-launch, beside it, does the work.
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "job_environment.h"
@@ -29,16 +31,20 @@ static char** with_prefix(char** variables) {
 }
 
 int main(int argc, char** argv, char** variables) {
-  (void)argc;
-  static const char kNext[] = "condor-launch";
+  static const char kNext[] = "hook-launch";
   char path[PATH_MAX + sizeof kNext] = "";
   char* slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
   char** disarmed = with_prefix(variables);
-  if (slash != NULL && disarmed != NULL) {
+  char** words = (char**)calloc((size_t)argc + 2, sizeof(char*));
+  if (slash != NULL && disarmed != NULL && words != NULL) {
+    // The link's name says which hook this is. Some schedulers put other text in argv[0].
+    words[0] = (char*)getauxval(AT_EXECFN);  // NOLINT(performance-no-int-to-ptr)
+    for (int i = 0; i < argc; ++i) words[i + 1] = argv[i];
     stpcpy(slash + 1, kNext);
-    execve(path, argv, disarmed);
+    execve(path, words, disarmed);
   }
-  perror("gpufence: cannot start condor-launch, which belongs beside condor-wrapper");
+  perror("gpufence: cannot start hook-launch, which belongs beside this program");
+  free((void*)words);
   free((void*)disarmed);
   return kLaunchFailed;
 }

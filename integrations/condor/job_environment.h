@@ -1,5 +1,0 @@
-// How condor-wrapper hands the job's variables to condor-launch: each with this before its name, so that
-// neither the loader nor a library acts on it.
-#pragma once
-
-#define GPUFENCE_JOB_VARIABLE_PREFIX "job:"

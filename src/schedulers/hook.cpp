@@ -1,0 +1,61 @@
+#include "schedulers/hook.h"
+
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/installation.h"
+#include "base/subprocess.h"
+#include "fence/descriptors.h"
+#include "fence/service_client.h"
+#include "fence/usable.h"
+#include "fence/verify.h"
+#include "holds/adapters.h"
+#include "node/driverless.h"
+
+namespace gpufence {
+
+Result<std::string> hook_path(std::string_view name) {
+  std::string path = TRY(installed_path(text("libexec/gpufence/{}", name)));
+  if (!exists(path)) return fail("this installation lacks {}", path);
+  return path;
+}
+
+Error become(const std::vector<std::string>& command, const Environment& environment,
+             const std::vector<VariableChange>& changes) {
+  clearenv();
+  for (const std::string& entry : environment.entries()) {
+    if (putenv(const_cast<char*>(entry.c_str())) != 0 && errno == ENOMEM)
+      return fail_errno("cannot set the job's variables");
+  }
+  Result<void> changed = change_environment(changes);
+  return changed ? execute(command) : changed.take_error();
+}
+
+Result<std::vector<VariableChange>> fence_through_service(const Site& site, const Grant& grant,
+                                                          const Environment& environment,
+                                                          const Json& details) {
+  TRY(require_usable(site.node, grant));
+  const Plan plan = make_plan(site.node, grant.gpus);
+  Result<FenceKind> fence = ask_service_for_fence(plan, details);
+  if (!fence && fence.error().code == ECONNREFUSED) {
+    // A cluster's nodes often share one configuration, and those without GPUs need no service.
+    if (can_go_unfenced(site.node)) return std::vector<VariableChange>();
+    return fail("the gpufence service is not running on {}, so the job cannot be fenced", host_name())
+        .hint("the administrator must start it: see 'gpufence setup service'")
+        .with_code(ECONNREFUSED);
+  }
+  if (!fence) return fence.take_error();
+  if (*fence == FenceKind::env) return std::vector<VariableChange>();
+  TRY(verify_fence(plan));
+  TRY(drop_closed_descriptors(plan, *fence));
+  return job_variables(site, grant, grant.gpus, *fence, {getpid(), getuid(), environment});
+}
+
+Result<void> end_job(const Site& site, const std::string& kind, const std::string& id,
+                     std::string_view ended_by) {
+  if (const std::optional<Hold> hold = site.ledger.find(kind, id).value_or({}))
+    TRY(clear_cgroup(hold->cgroup));
+  return release(site, kind, id, ended_by);
+}
+
+}  // namespace gpufence

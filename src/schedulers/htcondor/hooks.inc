@@ -1,0 +1,1 @@
+HOOK(condor_wrapper)
