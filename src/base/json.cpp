@@ -12,21 +12,27 @@ std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
 
+// With a callback to count for us, the library would search an array at the end of each object in it.
+bool is_too_deep(std::string_view input) {
+  int depth = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < input.size() && depth <= kMaxDepth; i += input[i] == '\\' ? 2 : 1) {
+    if (input[i] == '"') is_quoted = !is_quoted;
+    if (!is_quoted && (input[i] == '[' || input[i] == '{')) ++depth;
+    if (!is_quoted && (input[i] == ']' || input[i] == '}')) --depth;
+  }
+  return depth > kMaxDepth;
+}
+
 }  // namespace
 
 Result<Json> parse_json(std::string_view input) {
   // The library would take it for the end, and pass over the rest.
   if (input.find('\0') != std::string_view::npos) return fail("not valid JSON: it holds a zero byte");
-  struct TooDeep {};
-  const auto limit_depth = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    if (depth > kMaxDepth) throw TooDeep{};
-    return true;
-  };
+  if (is_too_deep(input)) return fail("the JSON is nested more than {} deep", kMaxDepth);
   try {
     // Json::parse would search all the earlier keys for each new one.
-    return Json(nlohmann::json::parse(without_bom(input), limit_depth));
-  } catch (const TooDeep&) {
-    return fail("the JSON is nested more than {} deep", kMaxDepth);
+    return Json(nlohmann::json::parse(without_bom(input)));
   } catch (const Json::exception& error) {
     const auto parts = cut(error.what(), ']');  // drops "[json.exception.parse_error.101]"
     return fail("not valid JSON: {}", parts ? trim(parts->second) : error.what());

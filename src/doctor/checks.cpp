@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "doctor/mode.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -76,6 +77,7 @@ std::vector<Diagnosis> diagnose(const Case& seen) {
     Outcome outcome = seen.knows_reach || !check.needs_reach ? check.run(seen) : std::nullopt;
     if (!outcome) continue;
     outcome->id = check.id;
+    blame_mode(*outcome, seen.mode);
     found.push_back(std::move(*outcome));
   }
   std::stable_sort(found.begin(), found.end(),

@@ -136,7 +136,7 @@ bool can_make_nodes(const Root& root, const Facts& facts) {
 Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
   const Target target = TRY(Target::open(pid));
   const Root& root = target.root();
-  Facts facts{.process = target.process()};
+  Facts facts{.process = target.process(), .mode = load_config().value_or({}).mode};
   // Before its cgroup is joined, in which AMD's driver would not describe the GPUs that it denies.
   facts.node = TRY(read_inventory());
   facts.kernel_driver = driver_version_in(read_file("/proc/driver/nvidia/version").value_or(""));

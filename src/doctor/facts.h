@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "formats/config.h"
 #include "node/discover.h"
 #include "schedulers/jobs.h"
 
@@ -50,6 +51,8 @@ struct Facts {
   bool uses_mps = false;      // CUDA will find an MPS daemon's socket
   std::string kernel_driver;  // the version of NVIDIA's module
   std::optional<Libraries> libraries;
+
+  Mode mode = Mode::enforce;  // the site's
 
   std::vector<std::string> unchecked;  // each is "what: why"
 

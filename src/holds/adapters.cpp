@@ -9,6 +9,7 @@
 #include "fence/usable.h"
 #include "fence/variables.h"
 #include "fence/verify.h"
+#include "holds/refusals.h"
 #include "node/discover.h"
 #include "plan/hand_down.h"
 
@@ -57,6 +58,7 @@ Result<void> as_mode_says(const Config& config, std::string_view if_refused,
     Site site = TRY(open_site(config));
     return work(site);
   });
+  if (!outcome) count_refusal(Ledger(), config.mode);
   if (config.mode == Mode::enforce) return outcome;
   if (!if_refused.empty()) log_failure(text("report: {}", if_refused), outcome);
   return {};

@@ -1,5 +1,7 @@
 #include "schedulers/in_place.h"
 
+#include "formats/setting_names.h"
+
 namespace gpufence {
 
 Result<void> require_sound(const doctor::NodeHealth& health, Error if_absent) {
@@ -27,8 +29,7 @@ Result<void> require_in_place(const Setup& setup) {
 }
 
 Result<void> require_in_force(const Setup& setup, Mode mode) {
-  if (mode == Mode::off)
-    return fail("the mode is \"off\"").hint(text("set mode = \"enforce\" in {}", kConfigFolder));
+  if (mode == Mode::off) return fail("the mode is \"off\"").hint(how_to_enforce());
   return require_in_place(setup);
 }
 

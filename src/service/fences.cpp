@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "formats/last_good_config.h"
 #include "holds/admit.h"
+#include "holds/refusals.h"
 #include "node/discover.h"
 #include "process/proc_files.h"
 #include "schedulers/witness.h"
@@ -93,12 +94,14 @@ Result<Json> fence_caller(Site site, const Caller& caller, const Json& request) 
   const Hold hold = TRY(hold_for(site, caller, request, site.node.addresses_of(gpus)));
   const Witness* witness = find_witness(hold.kind);
   if (witness != nullptr) site.config = load_last_good_config().config;
-  return answer_for(
-      TRY(admit(site, {.subject = text("{} job {}", witness != nullptr ? witness->title : "", hold.job),
-                       .hold = hold,
-                       .gpus = gpus,
-                       .placement = placement,
-                       .is_command = witness == nullptr})));
+  Result<Admitted> admitted =
+      admit(site, {.subject = text("{} job {}", witness != nullptr ? witness->title : "", hold.job),
+                   .hold = hold,
+                   .gpus = gpus,
+                   .placement = placement,
+                   .is_command = witness == nullptr});
+  if (!admitted && hold.is_schedulers()) count_refusal(site.ledger, site.config.mode);
+  return answer_for(TRY(std::move(admitted)));
 }
 
 }  // namespace gpufence

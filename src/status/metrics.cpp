@@ -1,6 +1,8 @@
 #include <map>
 
 #include "base/quote.h"
+#include "formats/setting_names.h"
+#include "status/enforcement.h"
 #include "status/views.h"
 
 namespace gpufence::status {
@@ -16,15 +18,41 @@ std::string label(std::string_view name, std::string_view value) {
 // Values by their labels, which must not repeat.
 using Series = std::map<std::string, std::string>;
 
-std::string gauge(std::string_view name, std::string_view help, const Series& series) {
+std::string metric(std::string_view type, std::string_view name, std::string_view help,
+                   const Series& series) {
   if (series.empty()) return "";
-  std::string block = text("# HELP gpufence_{0} {1}\n# TYPE gpufence_{0} gauge\n", name, help);
+  std::string block = text("# HELP gpufence_{0} {1}\n# TYPE gpufence_{0} {2}\n", name, help, type);
   for (const auto& [labels, value] : series)
     block += text("gpufence_{}{} {}\n", name, labels.empty() ? "" : "{" + labels + "}", value);
   return block;
 }
 
+std::string gauge(std::string_view name, std::string_view help, const Series& series) {
+  return metric("gauge", name, help, series);
+}
+
+const char* flag(bool value) {
+  return value ? "1" : "0";
+}
+
 }  // namespace
+
+std::string as_metrics(const Enforcement& enforcement) {
+  Series modes, adapters;
+  for (const Mode mode : {Mode::off, Mode::report, Mode::enforce})
+    modes[label("mode", name_of(mode))] = flag(mode == enforcement.config.mode);
+  for (const auto& [name, is_in_force] : enforcement.adapters)
+    adapters[label("adapter", name)] = flag(is_in_force);
+  return gauge("mode", "Whether the adapters are in this mode.", modes) +
+         gauge("settings_valid", "Whether the settings load without a mistake.",
+               {{"", flag(enforcement.has_valid_settings)}}) +
+         gauge("adapter_in_force", "Whether the adapter is set up, and the mode is not off.", adapters) +
+         gauge("guard_in_force", "Whether the guard keeps others from a held GPU.",
+               {{label("guard", name_of(enforcement.config.guard)), flag(enforcement.is_guarded)}}) +
+         metric("counter", "refusals_total", "Starts that an adapter refused, or in report mode would have.",
+                {{label("mode", name_of(Mode::enforce)), std::to_string(enforcement.refused)},
+                 {label("mode", name_of(Mode::report)), std::to_string(enforcement.would_refuse)}});
+}
 
 std::string as_metrics(const Status& status) {
   Series info, holders, held, trespassers, idle, used, total, busy;

@@ -24,7 +24,9 @@ follow() {
 }
 
 administrator() {
+  printf '%s\n' 'mode = "off"' '[ssh]' 'exempt_group = "root"' >/etc/gpufence/config.toml
   PATH=$PREFIX/bin:$PATH follow administrator root
+  assert_equal "$(paste -sd ' ' /etc/gpufence/config.toml)" 'mode = "enforce" [ssh] exempt_group = "root"'
   assert_has "passed: CUDA"
   assert_has spank_gpufence.so
   assert_has pam_gpufence.so

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/setups.h"
 #include "doctor/abridge.h"
+#include "doctor/expected.h"
 #include "doctor/report.h"
 #include "schedulers/tools.h"
 
@@ -21,8 +23,10 @@ Result<void> print_document(const Json& content) {
   return print(one_line(is_shared ? doctor::abridged(document) : document) + "\n");
 }
 
-Result<int> run_on_node(bool as_json) {
-  const doctor::NodeHealth health = doctor::examine_node();
+Result<int> run_on_node(const Arguments& arguments) {
+  const auto expected = TRY(doctor::parse_expectations(arguments.values("expect"), own_setups()));
+  doctor::NodeHealth health = doctor::examine_node();
+  doctor::check_expectations(expected, health);
   const int status = exit_status_of(health.findings);
   std::vector<std::string> parts;
   if (status == 0) parts.push_back("ok: " + join(health.sound, ", "));
@@ -32,7 +36,7 @@ Result<int> run_on_node(bool as_json) {
   const Json content{{"summary", join(health.sound, ", ")},
                      {"findings", to_json(health.findings)},
                      {"unchecked", health.unchecked}};
-  TRY(as_json ? print_document(content) : print(printable(join(parts, "; ")) + "\n"));
+  TRY(arguments.has("json") ? print_document(content) : print(printable(join(parts, "; ")) + "\n"));
   return status;
 }
 
@@ -46,9 +50,10 @@ Result<pid_t> pid_from(const Arguments& arguments, const char* option) {
 
 Result<int> run(const Arguments& arguments) {
   if (arguments.has("node")) {
-    if (!arguments.has("pid") && !arguments.has("against")) return run_on_node(arguments.has("json"));
+    if (!arguments.has("pid") && !arguments.has("against")) return run_on_node(arguments);
     return fail("--node looks at no process").hint("leave out either --node, or --pid and --against");
   }
+  if (arguments.has("expect")) return fail("--expect checks the node").hint("add --node");
   const pid_t other = TRY(pid_from(arguments, "against"));
   Json report = TRY(doctor::examine_process(TRY(pid_from(arguments, "pid"))));
   if (arguments.has("against")) doctor::add_differences(report, TRY(doctor::examine_process(other)));
@@ -67,6 +72,8 @@ const Command& doctor_command() {
       {{"pid", 0, "PID", "look at this process (default: the calling one)"},
        {"against", 0, "PID", "also show how that process differs"},
        {"node", 0, nullptr, "check the node instead, in one line, for a health check"},
+       {"expect", 0, "LIST",
+        "with --node, fail unless these are in force: enforce, guard, or names of setup"},
        {"json", 0, nullptr, "print one line of JSON, with the node's name"}},
       "Run it where the fault shows: in the job, the ssh login or the container. It looks through the\n"
       "process's own root, variables, cgroup and library search path. It changes nothing, opens no GPU\n"

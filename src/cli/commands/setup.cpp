@@ -1,25 +1,16 @@
-// cli/setup/NAME.cpp defines NAME_setup() and NAME_check(), the parts of a Setup. The schedulers bring their
-// own.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/setups.h"
 #include "schedulers/in_place.h"
 
 namespace gpufence::cli {
-
-#define ENTRY(name)                   \
-  Result<std::string> name##_setup(); \
-  Result<void> name##_check();
-#include "cli/setup.inc"
-#undef ENTRY
 
 namespace {
 
 std::vector<Setup> targets() {
   std::vector<Setup> all = adapter_setups();
-#define ENTRY(name) all.push_back({#name, name##_setup, name##_check});
-#include "cli/setup.inc"
-#undef ENTRY
+  for (const Setup& own : own_setups()) all.push_back(own);
   return all;
 }
 

@@ -7,6 +7,8 @@
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
+#include "schedulers/tools.h"
+#include "status/enforcement.h"
 #include "status/survey.h"
 #include "status/views.h"
 
@@ -37,6 +39,12 @@ Result<int> watch(status::JobFinder& jobs) {
   for (;; sleep(kSecondsPerFrame)) TRY(print(new_frame + as_table(TRY(look(jobs)), screen_here())));
 }
 
+Json document_of(const status::Status& status) {
+  Json document = json_document({{"node", node_name(Environment::current())}});
+  document.update(as_json(status));
+  return document;
+}
+
 Result<int> show_status(const Arguments& arguments) {
   const auto chosen = [&](const char* name) { return arguments.has(name) ? 1 : 0; };
   if (chosen("watch") + chosen(kJson.name) + chosen("prometheus") > 1)
@@ -45,11 +53,10 @@ Result<int> show_status(const Arguments& arguments) {
   if (arguments.has("watch")) return watch(jobs);
   const status::Status status = TRY(look(jobs));
   if (arguments.has("prometheus")) {
-    TRY(print(as_metrics(status)));
+    TRY(print(as_metrics(status) + as_metrics(status::survey_enforcement())));
     return 0;
   }
-  TRY(arguments.has(kJson.name) ? print_json(json_document(as_json(status)))
-                                : print(as_table(status, screen_here())));
+  TRY(arguments.has(kJson.name) ? print_json(document_of(status)) : print(as_table(status, screen_here())));
   const auto is_trespassed = [](const status::Row& row) { return !row.trespassers.empty(); };
   return std::any_of(status.rows.begin(), status.rows.end(), is_trespassed) ? kFoundProblem : 0;
 }
