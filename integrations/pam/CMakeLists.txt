@@ -8,3 +8,8 @@ endif()
 include(../Module.cmake)
 gpufence_module(pam_gpufence pam_gpufence.cpp "${PAM_LIBRARY}")
 target_include_directories(pam_gpufence SYSTEM PRIVATE "${PAM_INCLUDE_DIR}")
+
+add_executable(login-helper helper.cpp)
+target_link_libraries(login-helper PRIVATE gpufence_core)
+set_target_properties(login-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/gpufence")
+install(TARGETS login-helper DESTINATION libexec/gpufence)

@@ -8,6 +8,10 @@
 
 namespace gpufence {
 
+struct Login;
+struct LoginJob;
+struct Site;
+
 struct Scheduler {
   std::string_view name;      // of its folder, as in Job::scheduler
   std::string_view title;     // as people write it
@@ -30,6 +34,8 @@ struct Scheduler {
   bool (*runs_here)(const Environment&);
   // The enclosing job's id, where enclosing_job leaves it out because it costs a file. May be null.
   std::string (*look_up_id)(const Environment&);
+  // For the PAM module's helper; see login.h. May be null.
+  Result<LoginJob> (*job_of_login)(Site&, const Login&);
 
   Job job(std::string id, std::string step = "") const {
     return {std::string(name), std::move(id), std::move(step), std::string(title)};

@@ -35,6 +35,13 @@ which_job() {
   assert_healthy login user1 'gpufence doctor'
   assert_healthy login user2 'gpufence doctor'
 
+  local without_gpu
+  without_gpu=$(allocate user1)
+  assert_equal "$(login user1)" "$(fenced_to 1 2)"
+  try shell_login user1
+  assert_has "gpufence: this login joined Slurm job $second, with 2 GPUs"
+  assert_has "your jobs here: $first, $second, $without_gpu; for a shell in another: srun --jobid ID --overlap --pty bash"
+
   head -c 100000 /dev/urandom >data
   try as user1 sh -ec "scp -q $PWD/data unadopted:a; scp -qO unadopted:a b; rsync b unadopted:c
     echo 'get c d' | sftp -q -b - unadopted >/dev/null; cmp d $PWD/data"
@@ -42,7 +49,7 @@ which_job() {
   assert_output ''
 }
 # bats test_tags=host-only
-@test "a login joins the newest job and is told so; with no job it has no GPU; file transfers are untouched" {
+@test "a login joins the newest job that has GPUs and is told so; with no job it has no GPU; file transfers are untouched" {
   need rsync scp sftp
   start_fenced_slurm --ssh --conf PrologFlags=
   run_story which_job
@@ -123,6 +130,34 @@ exemptions_and_faults() {
 @test "root and the exempt group are left alone, and no fault or removal locks root out" {
   start_fenced_slurm --ssh --conf PrologFlags=
   run_story exemptions_and_faults
+}
+
+broken_helper() {
+  local helper=$PREFIX/libexec/gpufence/login-helper fault
+  local -A said=(['exec sleep 1000']='no answer in time' ['kill -SEGV $$']='signal 11' ['exit 0']='no verdict' [missing]='not found')
+  echo 'operators:x:61100:user3' >>/etc/group
+  sed -i 's|pam_gpufence.so|& timeout=1|' /etc/pam.d/sshd
+  for fault in "${!said[@]}"; do
+    rm -f "$helper"
+    [ "$fault" = missing ] || { printf '#!/bin/sh\n%s\n' "$fault" >"$helper" && chmod 755 "$helper"; }
+    set_config '[ssh]' 'exempt_group = "operators"'
+    try login user1 'echo COMMAND RAN'
+    assert_has "gpufence: this login is refused"
+    assert_has "${said[$fault]}"
+    assert_lacks "COMMAND RAN"
+    assert_equal "$(ssh -n unadopted "$REPORT")" "$(unfenced)"
+    assert_equal "$(login user3)" "$(unfenced)"
+    set_config 'mode = "off"'
+    assert_equal "$(login user1)" "$(unfenced)"
+  done
+  rm -f "$helper"
+  try gpufence doctor --node
+  assert_has "login-helper is missing [pam-module]"
+}
+# bats test_tags=host-only
+@test "a helper that hangs, crashes or is missing refuses a user, but not root or the exempt group" {
+  start_fenced_slurm --ssh --conf PrologFlags=
+  run_story broken_helper
 }
 
 sshd_descriptors() { find "/proc/$(pgrep --newest --uid root --full '^sshd.*: user1 \[priv')/fd" -type l -printf '%l\n' | sed 's/:.*//' | sort | xargs; }

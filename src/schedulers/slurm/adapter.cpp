@@ -38,7 +38,7 @@ Result<void> release_job(const Site& site, const std::string& job_id, const Envi
                          std::string_view ended_by) {
   const std::string id = slurm_hold_id(job_id, slurm);
   Result<void> released = release(site, "slurm", id, ended_by);
-  if (const std::string login = id + kLoginSuffix.data();
+  if (const std::string login = login_hold_id(job_id);
       released && exists(site.ledger.path_of("slurm", login)))
     released = release(site, "slurm", login, ended_by);
   TRY(shut_out(site, cgroups_made_for(job_id)));
@@ -51,7 +51,7 @@ Result<void> release_ended_holders(const Site& site, const Hold& newcomer, const
   std::erase_if(suspects, [&](const Hold& hold) {
     const auto is_shared = [&](const std::string& gpu) { return contains(newcomer.gpus, gpu); };
     const std::string id = slurm_hold_id(hold.job, slurm);
-    return hold.job == newcomer.job || (hold.id != id && hold.id != id + kLoginSuffix.data()) ||
+    return hold.job == newcomer.job || (hold.id != id && hold.id != login_hold_id(hold.job)) ||
            std::none_of(hold.gpus.begin(), hold.gpus.end(), is_shared) || has_step_daemon(hold.job);
   });
   if (suspects.empty()) return {};
@@ -173,7 +173,7 @@ Result<void> admit_job(Site& site, const std::string& job_id, uid_t uid, const E
   }
   TRY(admit(site, {.hold = hold}));
   TRY(record_mig_uuids(site, gpus, hold));
-  if (const std::string login = hold.id + kLoginSuffix.data(); exists(site.ledger.path_of("slurm", login)))
+  if (const std::string login = login_hold_id(job_id); exists(site.ledger.path_of("slurm", login)))
     TRY(release(site, "slurm", login, "the job's first step"));
   return released;
 }
@@ -214,15 +214,13 @@ Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Env
   }
   task.grant.gpus = gpus_of_task(task.step, task.list, task.grant.gpus, visible, bound);
   task.self.environment = bound;
-  return job_member_variables(task.site, task.grant, task.self, task.fence, visible);
+  return job_variables(task.site, as_seen_from(task.self, task.grant), visible, task.fence, task.self);
 }
 
-std::vector<VariableChange> job_member_variables(const Site& site, Grant grant, const Process& self,
-                                                 FenceKind fence, const Refs& visible) {
-  // The grant is handed down only where it names the step just as a command in there will work it out.
-  const std::optional<Job> seen = slurm_scheduler().enclosing_job(self);
+Grant as_seen_from(const Process& process, Grant grant) {
+  const std::optional<Job> seen = slurm_scheduler().enclosing_job(process);
   if (grant.job && seen && seen->id == grant.job->id) grant.job = seen;
-  return job_variables(site, grant, visible, fence, self);
+  return grant;
 }
 
 }  // namespace gpufence

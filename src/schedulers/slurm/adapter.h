@@ -39,8 +39,7 @@ Result<std::optional<FencedTask>> fence_slurm_task(const SlurmTask& task, const 
 // changes to `bound`, its environment. May add a notice.
 Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Environment& bound);
 
-// The variables of a task or login that is to use grant.gpus and can open `visible`.
-std::vector<VariableChange> job_member_variables(const Site& site, Grant grant, const Process& self,
-                                                 FenceKind fence, const std::vector<GpuRef>& visible);
+// `grant`, with its step named just as a command in `process` will work it out. Only then is it handed down.
+Grant as_seen_from(const Process& process, Grant grant);
 
 }  // namespace gpufence

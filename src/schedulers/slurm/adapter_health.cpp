@@ -2,10 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <array>
-#include <climits>
-#include <cstdlib>
-
 #include "base/files.h"
 #include "base/quote.h"
 #include "base/subprocess.h"
@@ -14,6 +10,7 @@
 #include "formats/pam.h"
 #include "process/proc_files.h"
 #include "schedulers/in_place.h"
+#include "schedulers/linter.h"
 #include "schedulers/slurm/ambiguity.h"
 #include "schedulers/slurm/conf_file.h"
 #include "schedulers/slurm/gpu_list.h"
@@ -54,16 +51,19 @@ Result<std::string> installed_slurm_release() {
   return text("{}.{}", parts[0], parts[1]);
 }
 
+// Of the installation that has `module` in its lib/gpufence.
+std::string prefix_of(const std::string& module) {
+  return std::string(parent_path(parent_path(parent_path(lint::real_path(module)))));
+}
+
 void check_plugin_file(const SpankPlugin& plugin, Verdicts& verdicts) {
   if (!plugin.path.starts_with('/'))
     return verdicts.gap("the Slurm plugin: plugstack.conf gives no full path");
   const Result<std::string> content = read_file(plugin.path, kLargestPlugin);
   const uint32_t built = content ? exported_number(*content, "plugin_version").value_or(0) : 0;
-  std::array<char, PATH_MAX> real{};
-  const std::string file = realpath(plugin.path.c_str(), real.data()) != nullptr ? real.data() : plugin.path;
+  const std::string file = lint::real_path(plugin.path);
   const std::string rebuild = text("as root, run {} and restart slurmd",
-                                   shell_word(text("{}/libexec/gpufence/build-slurm-plugin",
-                                                   parent_path(parent_path(parent_path(file))))));
+                                   shell_word(prefix_of(file) + "/libexec/gpufence/build-slurm-plugin"));
   if (built == 0) {
     const std::string reason = content ? plugin.path + " is no Slurm plugin" : content.error().message;
     return verdicts.fault(plugin.place, "Slurm's jobs are not fenced: " + reason, rebuild);
@@ -136,6 +136,10 @@ void check_ssh(NodeHealth& health) {
   if (!exists(ours->path))
     verdicts.fault(ours->place, text("ssh logins are not fenced: {} is missing", ours->path),
                    "see 'gpufence setup ssh'");
+  const std::string helper = text("{}/libexec/gpufence/login-helper", prefix_of(ours->path));
+  if (exists(ours->path) && !exists(helper))
+    verdicts.fault(ours->place, text("ssh logins are refused: {} is missing", helper),
+                   "install gpufence again");
   verdicts.unless_faulty("PAM module");
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm/holds.h"
+#include "schedulers/slurm/login.h"
 #include "schedulers/slurm/step.h"
 #include "schedulers/slurm/witness.h"
 
@@ -115,7 +116,8 @@ const Scheduler& slurm_scheduler() {
       .enclosing_job = job_around,
       .grant = grant_of,
       .jobs_of = jobs_of,
-      .runs_here = runs_here};
+      .runs_here = runs_here,
+      .job_of_login = slurm_job_of_login};
   return kScheduler;
 }
 

@@ -40,7 +40,7 @@ Result<std::optional<Hold>> find_slurm_hold(const std::string& job_id, uid_t uid
   if (!hold && !slurm.has("SLURMD_NODENAME")) {
     const Ledger::Listing listing = TRY(ledger.list("slurm"));
     const auto found = std::find_if(listing.holds.begin(), listing.holds.end(), [&](const Hold& other) {
-      return other.job == job_id && !other.id.ends_with(kLoginSuffix);
+      return other.job == job_id && other.id != login_hold_id(job_id);
     });
     if (found != listing.holds.end()) hold = *found;
   }
@@ -54,7 +54,8 @@ Result<SlurmGpuList> gpu_list_for(const Node& node, const Environment& slurm,
   if (own || !list.departs_from_files()) return list;
   const Ledger::Listing listing = TRY(Ledger().list("slurm"));
   for (const Hold& hold : listing.holds) {
-    const bool is_this_nodes = !slurm.has("SLURMD_NODENAME") || hold.id == slurm_hold_id(hold.job, slurm);
+    const bool is_this_nodes = !slurm.has("SLURMD_NODENAME") || hold.id == slurm_hold_id(hold.job, slurm) ||
+                               hold.id == login_hold_id(hold.job);
     if (hold.is_schedulers() && is_this_nodes) list.keep_numbers_of(node, hold);
   }
   return list;
@@ -87,16 +88,21 @@ bool has_step_daemon(const std::string& job_id) {
                      [&](const StepDaemon& daemon) { return daemon.job_id == job_id; });
 }
 
-Result<std::vector<std::string>> running_slurm_jobs(uid_t uid, const SlurmController& controller) {
-  Result<std::vector<std::string>> asked = controller.running_jobs(uid);
-  if (asked) return asked;
+std::vector<std::string> recorded_slurm_jobs(uid_t uid) {
   std::vector<std::string> ids;
   for (const Hold& hold : Ledger().list("slurm").value_or({}).holds) {
     if (is_for(hold, uid) && !contains(ids, hold.job) && has_step_daemon(hold.job)) ids.push_back(hold.job);
   }
-  if (ids.empty()) return asked;
   sort_job_ids(ids);
   return ids;
+}
+
+Result<std::vector<std::string>> running_slurm_jobs(uid_t uid, const SlurmController& controller) {
+  Result<std::vector<std::string>> asked = controller.running_jobs(uid);
+  if (asked) return asked;
+  std::vector<std::string> recorded = recorded_slurm_jobs(uid);
+  if (recorded.empty()) return asked;
+  return recorded;
 }
 
 }  // namespace gpufence

@@ -11,9 +11,11 @@ namespace gpufence {
 // then be running several slurmd. `slurm` holds SLURMD_NODENAME, if that is known.
 std::string slurm_hold_id(const std::string& job_id, const Environment& slurm);
 
-// Follows that id in the hold of a login to a job that has no step here yet, and so no record of the
-// prolog's.
-inline constexpr std::string_view kLoginSuffix = ".login";
+// The id of the hold that a login makes for a job that has no step here yet, and so no record of the
+// prolog's. It names no node, because a login does not know the node's name.
+inline std::string login_hold_id(const std::string& job_id) {
+  return job_id + ".login";
+}
 
 // A new hold for a job.
 Hold slurm_hold(const std::string& job_id, uid_t uid, const Environment& slurm,
@@ -38,6 +40,8 @@ struct StepDaemon {
 std::vector<StepDaemon> step_daemons();
 bool has_step_daemon(const std::string& job_id);
 
+// The user's recorded jobs that have a step, lowest id first.
+std::vector<std::string> recorded_slurm_jobs(uid_t uid);
 // The user's running jobs on this node, lowest id first. The controller is asked, because a job has no record
 // until its first step, and a record outlives a missed epilog. Without it: the recorded jobs that have a
 // step.

@@ -1,8 +1,7 @@
 #include "schedulers/slurm/login.h"
 
-#include "base/files.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "holds/adapters.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm/adapter.h"
 #include "schedulers/slurm/cgroups.h"
@@ -11,13 +10,25 @@
 namespace gpufence {
 namespace {
 
-struct PlannedLogin {
-  Process self;
-  Grant grant;
-  std::optional<Hold> hold;
-  std::vector<std::string> jobs;  // those that were chosen from; the last was taken
-  std::optional<Error> fault;     // why the job is unknown
-};
+using Ids = std::vector<std::string>;
+
+// A slip in the PAM file is logged, and refuses nobody.
+SlurmController controller_from(const std::vector<std::string>& arguments) {
+  std::string bin;
+  std::string conf;
+  for (const std::string& argument : arguments) {
+    if (const auto folder = after_prefix(argument, "slurm_bin=")) {
+      bin = *folder;
+    } else if (const auto file = after_prefix(argument, "slurm_conf=")) {
+      conf = *file;
+    } else {
+      log_error(
+          "pam_gpufence.so",
+          fail("unknown argument '{}'", argument).hint("it takes slurm_bin=, slurm_conf=, timeout=SECONDS"));
+    }
+  }
+  return SlurmController(slurm_environment(bin, conf, ""));
+}
 
 // Newer releases keep the job's id out of the path; the step's daemon, which is in there too, has it.
 std::optional<std::string> adopting_job(const CgroupPaths& cgroups) {
@@ -25,123 +36,127 @@ std::optional<std::string> adopting_job(const CgroupPaths& cgroups) {
   const std::optional<std::string> step = step_cgroup_of(cgroups.v2);
   if (!step) return std::nullopt;
   for (const StepDaemon& daemon : step_daemons()) {
-    const std::string paths = read_file(text("/proc/{}/cgroup", daemon.pid)).value_or("");
-    if (step_cgroup_of(parse_cgroup_paths(paths).v2) == step) return daemon.job_id;
+    if (step_cgroup_of(cgroups_of(daemon.pid).value_or({}).v2) == step) return daemon.job_id;
   }
   return std::nullopt;
 }
 
+struct Candidates {
+  Ids jobs;                           // all of the user's here that are known, lowest id first
+  std::optional<std::string> chosen;  // by pam_slurm_adopt
+};
+
 // pam_systemd takes a login out of the job's cgroup again, and leaves only the variable.
-Result<std::vector<std::string>> candidate_jobs(const Process& self, const SlurmController& controller) {
-  if (const auto adopted = adopting_job(self.cgroups)) return std::vector{*adopted};
+Result<Candidates> find_candidates(const Process& self, const SlurmController& controller) {
+  Candidates found{recorded_slurm_jobs(self.uid), adopting_job(self.cgroups)};
   const std::string named = self.environment.get("SLURM_JOB_ID").value_or("");
-  if (parse_number<uint32_t>(named) && TRY(find_slurm_hold(named, self.uid, {})) && has_step_daemon(named))
-    return std::vector{named};
-  std::vector<std::string> jobs = TRY(running_slurm_jobs(self.uid, controller));
-  return contains(jobs, named) ? std::vector{named} : jobs;
+  if (!found.chosen && !contains(found.jobs, named))
+    found.jobs = TRY(running_slurm_jobs(self.uid, controller));
+  if (!found.chosen && contains(found.jobs, named)) found.chosen = named;
+  return found;
 }
 
-// Until a job has a step, a record with its id may be that of an earlier run.
-Result<void> join_job(Node& node, PlannedLogin& planned, const SlurmController& controller) {
-  planned.jobs = TRY(candidate_jobs(planned.self, controller));
-  if (planned.jobs.empty()) return {};
-  Grant grant{slurm_scheduler().job(planned.jobs.back())};
-  std::optional<Hold> hold = TRY(find_slurm_hold(grant.job->id, planned.self.uid, {}));
-  if (hold) recall_uuids(node, *hold);
-  if (hold && has_step_daemon(hold->job)) {
-    grant.gpus = TRY(gpus_in_hold(node, *hold));
-  } else if (const std::string positions = TRY(controller.gpus_of(grant.job->id)); !positions.empty()) {
-    const SlurmGpuList list = TRY(gpu_list_for(node, controller.environment(), {}));
-    grant.gpus = in_pci_order(TRY(list.at_each(positions)));
-    hold = slurm_hold(grant.job->id, planned.self.uid, {}, node.addresses_of(grant.gpus));
-    hold->id += kLoginSuffix;
-    hold->positions = list.positions_of(grant.gpus);
+// What a job has here. Until it has a step, a record with its id may be that of an earlier run.
+struct Allocation {
+  std::string job_id;
+  std::optional<Hold> recorded;
+  std::string positions;  // from the controller, without a record
+
+  bool has_gpus() const { return recorded ? !recorded->gpus.empty() : !positions.empty(); }
+};
+
+Result<Allocation> allocation_of(const std::string& job_id, uid_t uid, const SlurmController& controller) {
+  std::optional<Hold> hold = TRY(find_slurm_hold(job_id, uid, {}));
+  if (hold && has_step_daemon(job_id)) return Allocation{job_id, std::move(hold)};
+  return Allocation{job_id, std::nullopt, TRY(controller.gpus_of(job_id))};
+}
+
+Result<Allocation> choose(const Candidates& candidates, uid_t uid, const SlurmController& controller) {
+  Allocation newest =
+      TRY(allocation_of(candidates.chosen ? *candidates.chosen : candidates.jobs.back(), uid, controller));
+  if (candidates.chosen || newest.has_gpus()) return newest;
+  for (auto job = candidates.jobs.rbegin() + 1; job != candidates.jobs.rend(); ++job) {
+    Result<Allocation> older = allocation_of(*job, uid, controller);  // it may have ended meanwhile
+    if (older && older->has_gpus()) return older;
   }
-  if (!grant.gpus.empty()) planned.hold = std::move(hold);
-  planned.grant = std::move(grant);
-  return {};
+  return newest;
 }
 
-bool is_fenced_in_place(const CgroupPaths& cgroups) {
-  return step_cgroup_of(cgroups.v1) || step_cgroup_of(cgroups.v2);
+// The epilog finds only the cgroups and the holds that exist when it runs. `admit` notices the end of a job
+// that has a record, and for any other the controller is asked again.
+Result<LoginJob> join_job(Site& site, uid_t uid, const Allocation& allocation,
+                          const SlurmController& controller) {
+  LoginJob job{.grant = {slurm_scheduler().job(allocation.job_id)}};
+  if (!allocation.has_gpus()) return job;
+  if (allocation.recorded) {
+    recall_uuids(site.node, *allocation.recorded);
+    job.grant.gpus = TRY(gpus_in_hold(site.node, *allocation.recorded));
+    job.admission.hold = allocation.recorded;
+    return job;
+  }
+  const SlurmGpuList list = TRY(gpu_list_for(site.node, controller.environment(), {}));
+  job.grant.gpus = in_pci_order(TRY(list.at_each(allocation.positions)));
+  Hold hold = slurm_hold(allocation.job_id, uid, {}, site.node.addresses_of(job.grant.gpus));
+  hold.id = login_hold_id(hold.job);
+  hold.positions = list.positions_of(job.grant.gpus);
+  job.confirm = [&site, hold, controller]() -> Result<void> {
+    // With no answer the hold stays for the epilog, since the user's other logins may depend on it.
+    if (contains(TRY(controller.running_jobs(hold.uid)), hold.job)) return {};
+    TRY(release(site, hold.kind, hold.id, "exit"));
+    return Error{.code = ESRCH};
+  };
+  job.admission.hold = std::move(hold);
+  return job;
 }
 
-// A login whose job is unknown goes ahead with no GPU, unless its fence would also bind the job's later
-// logins.
-Result<PlannedLogin> plan_login(Node& node, const Login& login, const SlurmController& controller) {
-  PlannedLogin planned{{getpid(), login.uid, login.environment, TRY(cgroups_of(0))}};
-  for (const std::string& path : planned.self.cgroups.all) {
+Result<LoginJob> find_job(Site& site, const Process& self, const SlurmController& controller) {
+  const Candidates candidates = TRY(find_candidates(self, controller));
+  if (!candidates.chosen && candidates.jobs.empty())
+    return LoginJob{.greeting = "you have no job on this node, so this login has no GPU"};
+  LoginJob job = TRY(join_job(site, self.uid, TRY(choose(candidates, self.uid, controller)), controller));
+  const size_t count = job.grant.gpus.size();
+  job.greeting = text("this login joined {}, with {}", describe(*job.grant.job),
+                      count == 0 ? "no GPU" : counted(count, "GPU"));
+  if (candidates.jobs.size() > 1) {
+    job.greeting +=
+        text("\n  your jobs here: {}; for a shell in another: srun --jobid ID --overlap --pty bash",
+             join(candidates.jobs, ", "));
+  }
+  job.grant = as_seen_from(self, job.grant);
+  return job;
+}
+
+}  // namespace
+
+Result<LoginJob> slurm_job_of_login(Site& site, const Login& login) {
+  const Process& self = login.process;
+  for (const std::string& path : self.cgroups.all) {
     const std::optional<std::string> step = step_cgroup_of(path);
     if (!step || step->ends_with("/step_extern")) continue;
     return fail("the login service runs inside a Slurm step, {}", *step)
         .hint("restart it from outside any job");
   }
-  if (auto joined = node.gpus.empty() ? Result<void>() : join_job(node, planned, controller); !joined) {
-    if (is_fenced_in_place(planned.self.cgroups)) return joined.take_error();
-    planned.fault = joined.take_error();
+  Result<LoginJob> found =
+      site.node.gpus.empty() ? LoginJob{} : find_job(site, self, controller_from(login.arguments));
+  // A login whose job is unknown goes ahead with no GPU, unless its fence would bind the job's later logins
+  // too.
+  if (!found && (step_cgroup_of(self.cgroups.v1) || step_cgroup_of(self.cgroups.v2))) return found;
+  LoginJob job;
+  std::string about = "no job";
+  if (found) {
+    job = found.take();
+  } else {
+    log_error(text("login of {} gets no GPU", login.user), found.error());
+    about = "job unknown: " + found.error().message;
+    job.greeting = found.take_error().context("this login has no GPU, as its job is unknown").describe();
   }
-  return planned;
-}
-
-// The epilog finds only the cgroups and the holds that exist when it runs. `admit` notices the end of a job
-// that had a record.
-Result<void> require_still_running(const Site& site, const PlannedLogin& planned,
-                                   const SlurmController& controller) {
-  if (!planned.hold || !planned.hold->id.ends_with(kLoginSuffix)) return {};
-  if (contains(controller.running_jobs(planned.self.uid).value_or({}), planned.hold->job)) return {};
-  TRY(release(site, planned.hold->kind, planned.hold->id, "exit"));
-  return Error{.code = ESRCH};
-}
-
-std::string greeting_for(const PlannedLogin& planned) {
-  if (planned.fault)
-    return Error(*planned.fault).context("this login has no GPU, as its job is unknown").describe();
-  if (!planned.grant.job) return "you have no job on this node, so this login has no GPU";
-  const std::vector<GpuRef>& gpus = planned.grant.gpus;
-  std::string greeting = text("this login joined {}, with {}", describe(*planned.grant.job),
-                              gpus.empty() ? "no GPU" : counted(gpus.size(), "GPU"));
-  if (planned.jobs.size() < 2) return greeting;
-  return text("{}\n  your jobs here: {}; for a shell in another: srun --jobid ID --overlap --pty bash",
-              greeting, join(planned.jobs, ", "));
-}
-
-Result<FencedLogin> admit_login(Site& site, const Login& login) {
-  const SlurmController controller(slurm_environment(login.slurm_bin, login.slurm_conf, ""));
-  const PlannedLogin planned = TRY(plan_login(site.node, login, controller));
-  const Grant& grant = planned.grant;
-  const std::string job_id = grant.job.value_or(Job{}).id;
-  const std::string job = grant.job       ? describe(*grant.job)
-                          : planned.fault ? "job unknown: " + planned.fault->message
-                                          : "no job";
-  Result<Admitted> admitted = admit(
-      site, {text("login of {} ({})", login.user, job), planned.hold, grant.gpus,
-             TRY(place_job_member(site.node, planned.self.cgroups, job_id, login.uid, planned.self.pid))});
-  if (Result<void> runs = admitted ? require_still_running(site, planned, controller) : admitted.take_error();
-      !runs) {
-    if (runs.error().code != ESRCH) return runs.take_error();
-    return fail("Slurm job {} ended as this login began", job_id).hint("log in again");
-  }
-  // A driver may yet be loaded, but on a node with no GPU nobody is told anything.
-  if (!admitted->fenced || site.node.gpus.empty()) return FencedLogin{};
-  if (planned.fault) log_error(text("login of {} gets no GPU", login.user), *planned.fault);
-  return FencedLogin{job_member_variables(site, grant, planned.self, fence_on(*admitted->fenced), grant.gpus),
-                     greeting_for(planned)};
-}
-
-}  // namespace
-
-Result<FencedLogin> fence_login(const Login& login) {
-  FencedLogin fenced;
-  if (login.uid == 0) return fenced;
-  const Config config = read_adapter_settings().config;
-  if (config.mode != Mode::off && !config.ssh_exempt_group.empty() &&
-      login.is_in_group(config.ssh_exempt_group))
-    return fenced;
-  TRY(as_mode_says(config, text("login of {} would be refused", login.user), [&](Site& site) -> Result<void> {
-    fenced = TRY(admit_login(site, login));
-    return {};
-  }));
-  return fenced;
+  job.admission.subject =
+      text("login of {} ({})", login.user, job.grant.job ? describe(*job.grant.job) : about);
+  job.admission.gpus = job.grant.gpus;
+  job.admission.placement =
+      TRY(place_job_member(site.node, self.cgroups, job.grant.job.value_or(Job{}).id, self.uid, self.pid));
+  if (job.admission.placement) job.admission.placement->leader = self.pid;
+  return job;
 }
 
 }  // namespace gpufence

@@ -1,31 +1,12 @@
-// What the PAM module does, as root, in the process that the login's shell or command will descend from.
+// Which Slurm job an ssh login belongs to.
 #pragma once
 
-#include <functional>
-
-#include "base/result.h"
-#include "process/environment.h"
+#include "schedulers/login.h"
 
 namespace gpufence {
 
-struct Login {
-  std::string user;
-  uid_t uid = 0;
-  std::function<bool(const std::string& group)> is_in_group;
-  // PAM's. Under pam_env the user can write to it, so it only ever chooses among that user's jobs.
-  Environment environment;
-  // Where Slurm is, from the module's arguments; empty for the usual places.
-  std::string slurm_bin, slurm_conf;
-};
-
-struct FencedLogin {
-  std::vector<VariableChange> variables;
-  std::string greeting;  // for an interactive login; may be empty
-};
-
-// Fences the calling process to the GPUs of the user's Slurm job, or to none. The job is the one that
-// pam_slurm_adopt chose, or else the user's running job with the highest id. Changes nothing for root, for
-// the exempt group, or where the mode is not "enforce". After an error the login must not go ahead.
-Result<FencedLogin> fence_login(const Login& login);
+// The job that pam_slurm_adopt chose, or else the user's newest running job that has GPUs here, or else the
+// newest. Root only.
+Result<LoginJob> slurm_job_of_login(Site& site, const Login& login);
 
 }  // namespace gpufence

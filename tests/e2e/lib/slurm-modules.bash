@@ -37,7 +37,7 @@ install_gpufence() {
   mkdir -p "$PREFIX"/{bin,lib/gpufence,libexec/gpufence,share/gpufence}
   cp "$BUILD/bin/gpufence" "$PREFIX/bin"
   cp "$BUILD"/lib/gpufence/{spank_gpufence,libgpufence_slurm,pam_gpufence}.so "$PREFIX/lib/gpufence"
-  cp "$BUILD/libexec/gpufence/build-slurm-plugin" "$PREFIX/libexec/gpufence"
+  cp "$BUILD"/libexec/gpufence/{build-slurm-plugin,login-helper} "$PREFIX/libexec/gpufence"
   cp -r "$BUILD/share/gpufence/slurm" "$PREFIX/share/gpufence"
   chmod -R go=u-w "$PREFIX"
   printf 'Host unadopted\n  HostName gpunode\n  BindAddress 127.0.1.2\n' >>/etc/ssh/ssh_config
