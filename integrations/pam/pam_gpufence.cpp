@@ -88,11 +88,12 @@ Result<void> open_session(pam_handle_t* pam, const char* user, int flags, const 
   if (account == nullptr) return fail("there is no user called {}", user);
   if (account->pw_uid == 0) return {};
   const Config config = load_last_good_config().config;
+  // The rollback must work on a broken installation too.
+  if (config.mode == Mode::off) return {};
   const std::string& exempt = config.ssh_exempt_group;
   if (!exempt.empty() && pam_modutil_user_in_group_nam_nam(pam, user, exempt.c_str()) == 1) return {};
   const Result<std::string> answer = ask_helper(pam, *account, arguments);
   Result<void> admitted = answer ? obey(pam, flags, *answer) : answer.error();
-  // The rollback must work on a broken installation too.
   if (admitted || config.mode == Mode::enforce) return admitted;
   log_error(text("login of {} would be refused", user), admitted.error());
   return {};

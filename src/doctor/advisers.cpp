@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedulers/tools.h"
+#include "schedulers/witness.h"
 
 namespace gpufence::doctor {
 
@@ -21,10 +22,7 @@ const Adviser& adviser_for(const std::optional<Job>& job) {
 }
 
 bool is_in_a_schedulers_tree(std::string_view path) {
-  const std::vector<const Adviser*> all = advisers();
-  return std::any_of(all.begin(), all.end(), [&](const Adviser* adviser) {
-    return adviser->is_in_its_tree != nullptr && adviser->is_in_its_tree(path);
-  });
+  return !scheduler_that_manages(path).empty();
 }
 
 }  // namespace gpufence::doctor

@@ -50,8 +50,6 @@ struct Adviser {
   std::string_view needed_variables;
   // A variable that may name the GPUs of a single task. Without it, the grant is the whole job's.
   std::string_view task_gpus_variable;
-  // Whether a cgroup lies in the tree that carries the scheduler's own fence.
-  bool (*is_in_its_tree)(std::string_view path);
   // All of the job's GPUs, where its adapter has recorded them. Gives the node the UUIDs in that record.
   std::vector<GpuRef> (*recorded_gpus)(Node&, const Job&, const Process&);
 

@@ -17,7 +17,7 @@ sweep() {
   local sample=("$2" EIO)
   [ -z "${GPUFENCE_TEST_FAULTS-}" ] || sample=(1 "$GPUFENCE_TEST_FAULTS")
   assert_equal "$(unfenced gpufence-probe)" "$(all_gpu_nodes)"
-  /usr/bin/python3 "$SOURCE/tests/e2e/lib/fault_sweep.py" "$FENCE" "$1" "${sample[@]}"
+  /usr/bin/python3 -B "$SOURCE/tests/e2e/lib/fault_sweep.py" "$FENCE" "$1" "${sample[@]}"
 }
 in_a_job() { sweep job 7; }
 with_a_lease() {

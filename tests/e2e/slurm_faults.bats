@@ -13,7 +13,7 @@ teardown() {
   stop_node
 }
 
-# sweep PART STRIDE GPU
+# sweep PART STRIDE INDEX: the GPU is the one that the task or login should get.
 sweep() {
   local sample=("$2" EIO)
   [ -z "${GPUFENCE_TEST_FAULTS-}" ] || sample=(1 "$GPUFENCE_TEST_FAULTS")

@@ -3,15 +3,12 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include <ctime>
-
 #include "base/descriptors.h"
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/text.h"
 #include "fence/usable.h"
-#include "fence/verify.h"
-#include "node/discover.h"
+#include "holds/job_members.h"
 #include "node/nvml.h"
 #include "process/process.h"
 #include "schedulers/scheduler.h"
@@ -115,8 +112,8 @@ Result<std::optional<Placement>> place_task(const SlurmTask& task, const FencedT
   // slurmstepd goes where the task goes, because it later runs the user's --task-epilog.
   if (task.is_first && process_name(parent) == "slurmstepd") placement->leader = parent;
   // Each v1 rule is passed down to every task's cgroup, which is too slow to repeat for each of a hundred.
-  placement->is_fenced = !task.is_first && step_cgroup_of(planned.self.cgroups.v1) &&
-                         verify_closed(make_plan(node, planned.grant.gpus));
+  placement->is_fenced =
+      !task.is_first && step_cgroup_of(planned.self.cgroups.v1) && is_fenced_to(node, planned.grant.gpus);
   return placement;
 }
 
@@ -166,7 +163,7 @@ Result<void> admit_job(Site& site, const std::string& job_id, uid_t uid, const E
     for (const GpuRef& ref : displaced) hold.gpus.push_back(node.address_of(ref));
     released = release_ended_holders(site, hold, slurm);
     // Only a fence can move a job out of an earlier one's way.
-    if (site.config.mode == Mode::enforce) list = TRY(gpu_list_for(node, files, {}));
+    if (can_move_jobs(site)) list = TRY(gpu_list_for(node, files, {}));
     gpus = in_pci_order(TRY(list.at_each(positions)));
     hold.gpus = node.addresses_of(gpus);
     hold.positions = list.positions_of(gpus);
@@ -205,10 +202,7 @@ Result<std::optional<FencedTask>> fence_slurm_task(const SlurmTask& task, const 
 
 Result<std::vector<VariableChange>> start_slurm_task(FencedTask& task, const Environment& bound) {
   Node& node = task.site.node;
-  TRY(verify_closed(task.plan));
-  mark_reachable(node);
-  Refs visible = task.grant.gpus;
-  std::erase_if(visible, [&](const GpuRef& ref) { return !node.reaches(ref); });
+  const Refs visible = TRY(confirm_admitted(node, task.plan, task.grant.gpus));
   if (visible.empty()) {
     if (auto usable = require_usable(node, task.grant); !usable) task.notice = usable.take_error();
   }

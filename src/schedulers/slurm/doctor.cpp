@@ -4,7 +4,6 @@
 #include "schedulers/slurm/adapter_health.h"
 #include "schedulers/slurm/holds.h"
 #include "schedulers/slurm/tools.h"
-#include "schedulers/slurm/witness.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -43,7 +42,6 @@ constexpr gpufence::doctor::Adviser gpufence::kSlurmAdviser{
     .check_adapters = doctor::check_slurm_adapters,
     .needed_variables = "SLURM_CONF",
     .task_gpus_variable = "SLURM_STEP_GPUS",
-    .is_in_its_tree = is_in_slurm_tree,
     .recorded_gpus = doctor::recorded_gpus,
     .close_graphics_nodes = doctor::close_graphics_nodes,
     .set_no_foreign_masks = doctor::set_no_foreign_masks,

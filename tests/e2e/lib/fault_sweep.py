@@ -12,17 +12,13 @@ import select
 import subprocess
 import sys
 import time
-from collections import Counter
 from pathlib import Path
+
+from syscalls import TRACE, recorded_calls, sweep
 
 FENCE, MODE, STRIDE, ERRNO = sys.argv[1:]
 USER = "user1" if FENCE in ("namespace", "landlock") or MODE == "service" else "root"
-TRACE = Path("trace")
 PATIENCE = 120
-# Their callers have no failure to look for. glibc's fork restores a mask that rt_sigprocmask must have filled in.
-CANNOT_FAIL = re.compile(
-    r"get(e?[ug]id|p?pid|tid)|exit(_group)?|brk|umask|alarm|restart_syscall|rt_sigprocmask"
-)
 
 GPUS = json.loads(subprocess.check_output(["gpufence", "list", "--json"]))["gpus"]
 NODES = {gpu["id"]: {path.removeprefix("/dev/") for path in gpu["nodes"]} for gpu in GPUS}
@@ -127,35 +123,13 @@ def check_what_is_left():
                 time.sleep(0.01)
 
 
-def recorded_calls():
-    """Each call as its name and its number among those of that name, which strace counts by process."""
-    counts, calls = Counter(), {}
-    for pid, name in re.findall(r"^(\d+) +(\w+)\(", TRACE.read_text(), re.MULTILINE):
-        counts[pid, name] += 1
-        if not CANNOT_FAIL.fullmatch(name):
-            calls[name, counts[pid, name]] = None
-    calls.pop(("execve", 1), None)  # strace's own
-    return list(calls)
-
-
 def main():
     attempt = launch_with_traced_service if MODE == "service" else traced_launch
     assert attempt() == FENCE
-    calls = recorded_calls()
+    calls = recorded_calls(TRACE.read_text().splitlines())
     check_what_is_left()
-    outcomes, injected, failures = Counter(), 0, 0
-    for name, number in calls[:: int(STRIDE)]:
-        try:
-            outcomes[attempt("-e", f"inject={name}:error={ERRNO}:when={number}")] += 1
-            injected += "(INJECTED)" in TRACE.read_text()
-            check_what_is_left()
-        except AssertionError as problem:
-            failures += 1
-            print(f"{name} number {number} gave {ERRNO}: {problem!r}")
-            print(*re.findall(r".*\(INJECTED\)", TRACE.read_text()), sep="\n", flush=True)
-    print(f"{FENCE} {MODE}: {len(calls)} calls, {injected} faults injected: {dict(outcomes)}")
-    assert injected >= 0.9 * outcomes.total() and len(outcomes) > 1, "the faults did not arrive"
-    sys.exit(failures > 0)
+    outcomes = sweep(f"{FENCE} {MODE}", calls, int(STRIDE), ERRNO, attempt, check_what_is_left)
+    assert len(outcomes) > 1, "the faults did not arrive"
 
 
 main()

@@ -1,7 +1,7 @@
 """slurm_sweep.py prolog|task|module|helper STRIDE ERRNO: run by slurm_faults.bats, as root on the node nvidia8.
 
 As fault_sweep.py, for one process of a real Slurm or sshd. The process waits at its gate until strace has attached.
-The task or login must then have exactly its job's GPU, or not start. Job 1 is user1's, and has GPU 0.
+The task or login must then have exactly its job's GPU, or not start. Job 1 is user1's.
 """
 
 import os
