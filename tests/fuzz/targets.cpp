@@ -43,6 +43,8 @@
 #include "schedulers/slurm/step.h"
 #include "schedulers/slurm/stepper.h"
 #include "sim/spec.h"
+#include "summary/host_list.h"
+#include "summary/summary.h"
 
 namespace gpufence::fuzz {
 namespace {
@@ -408,6 +410,14 @@ void simulated_node(std::string_view input) {
   }
 }
 
+void node_reports(std::string_view input) {
+  summary::Reading reading;
+  summary::read_reports(input, "fuzzed", reading);
+  require(reading.reports.size() + reading.damaged.size() <= lines(input).size(), "no line counts twice");
+  for (const summary::Group& group : summary::group_reports(reading.reports))
+    require(!summary::host_list(group.nodes).empty(), "every group names a node");
+}
+
 constexpr std::array kTargets{
     Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp fence/ssh_config.cpp"},
     Target{"size_and_time", size_and_time, "base/size.cpp base/local_time.cpp"},
@@ -428,6 +438,7 @@ constexpr std::array kTargets{
     Target{"cdi", cdi, "container/cdi.cpp"},
     Target{"container", container_line, "container/*.cpp"},
     Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},
+    Target{"summary", node_reports, "summary/*.cpp"},
     Target{"ray", ray_messages, "ray/messages.cpp"},
     Target{"proc", proc_files, "process/proc_files.cpp"},
     Target{"options", options, "cli/command.cpp cli/choice.cpp"},
