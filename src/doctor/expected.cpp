@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "formats/setting_names.h"
 #include "holds/guard_check.h"
@@ -61,26 +60,18 @@ Result<std::vector<Expectation>> parse_expectations(const std::vector<std::strin
 }
 
 void check_expectations(const std::vector<Expectation>& expected, NodeHealth& health) {
-  // A scheduler's files are often on a shared file system.
-  constexpr int kTimeLimitMs = 15'000;
   std::vector<std::string> in_force;
   for (const Expectation& one : expected) {
-    const auto check = [&]() -> Result<std::string> {
-      TRY(one.check(TRY(load_config())));
-      return std::string();
-    };
-    const Result<std::string> found = ask_child(check, kTimeLimitMs);
+    const Result<void> found = check_in_time([&]() -> Result<void> { return one.check(TRY(load_config())); });
     if (found) {
       in_force.push_back(one.name);
       continue;
     }
     const Error& error = found.error();
-    const bool is_unknown = error.code == kCannotTell || error.code == ETIMEDOUT;
-    health.findings.push_back(
-        {"not-in-force", Severity::error,
-         text("{} is expected, but {}: {}", one.name, is_unknown ? "cannot be checked" : "is not in force",
-              error.message),
-         is_unknown ? "run this as root, and look for a stuck file system" : join(error.hints, "; ")});
+    const char* state = error.code == kCannotTell ? "cannot be checked" : "is not in force";
+    health.findings.push_back({"not-in-force", Severity::error,
+                               text("{} is expected, but {}: {}", one.name, state, error.message),
+                               join(error.hints, "; ")});
   }
   if (!in_force.empty()) health.sound.push_back("in force: " + join(in_force, " "));
 }

@@ -1,6 +1,8 @@
 // Whether an adapter is really set up on this node. It reads a few files, and loads and runs no adapter.
 #pragma once
 
+#include <functional>
+
 #include "formats/config.h"
 #include "schedulers/adviser.h"
 #include "schedulers/tools.h"
@@ -20,5 +22,8 @@ std::vector<Setup> adapter_setups();
 Result<void> require_in_place(const Setup& setup);
 // In place, and not switched off by the mode. In "report" mode an adapter runs, and so counts.
 Result<void> require_in_force(const Setup& setup, Mode mode);
+
+// Has a child do the check, because a scheduler's files are often on a shared file system that can hang.
+Result<void> check_in_time(const std::function<Result<void>()>& check);
 
 }  // namespace gpufence

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/subprocess.h"
 #include "formats/last_good_config.h"
 #include "holds/guard_check.h"
 #include "holds/refusals.h"
@@ -16,18 +15,6 @@ int64_t refusals_in(Mode mode) {
   return stat(refusals_path(Ledger(), mode).c_str(), &file) == 0 ? file.st_size : 0;
 }
 
-std::optional<bool> is_in_force(const Setup& setup, Mode mode) {
-  // A scheduler's files are often on a shared file system.
-  constexpr int kTimeLimitMs = 5000;
-  const auto check = [&]() -> Result<std::string> {
-    TRY(require_in_force(setup, mode));
-    return std::string();
-  };
-  const Result<std::string> found = ask_child(check, kTimeLimitMs);
-  if (found.error().code == kCannotTell || found.error().code == ETIMEDOUT) return std::nullopt;
-  return static_cast<bool>(found);
-}
-
 }  // namespace
 
 Enforcement survey_enforcement() {
@@ -38,7 +25,8 @@ Enforcement survey_enforcement() {
                     .refused = refusals_in(Mode::enforce),
                     .would_refuse = refusals_in(Mode::report)};
   for (const Setup& setup : adapter_setups()) {
-    if (const auto answer = is_in_force(setup, settings.config.mode)) found.adapters[setup.name] = *answer;
+    const Result<void> answer = check_in_time([&] { return require_in_force(setup, settings.config.mode); });
+    if (answer.error().code != kCannotTell) found.adapters[setup.name] = static_cast<bool>(answer);
   }
   return found;
 }

@@ -21,7 +21,7 @@ std::vector<std::string> target_names() {
 }
 
 Result<int> check(const Setup& target) {
-  Result<void> found = require_in_place(target);
+  Result<void> found = check_in_time([&] { return require_in_place(target); });
   if (!found && found.error().code == kCannotTell)
     return found.take_error().context(text("cannot tell whether {} is set up", target.name));
   if (found) {
