@@ -27,6 +27,7 @@ service_and_guard() {
   assert_status 2
   expect service,htcondor,guard 1 "service is expected, but is not in force"
   assert_has "htcondor is expected"
+  assert_equal "$(gpufence doctor --node --json --expect service | jq -r '.findings[0].fix')" "see 'gpufence setup service'"
   assert_has "guard is expected"
   assert_equal "$(metric 'guard_in_force{guard="held"}')" 0
 
@@ -92,3 +93,38 @@ under_slurm() {
   need promtool
   start_fenced_slurm && run_story under_slurm
 }
+
+# mapping_is TEXT: each file, as NAME:JOB, with spaces between.
+mapping_is() { [ "$(cd /run/gpufence-dcgm && grep -rs '' . | cut -c3- | sort | paste -sd ' ')" = "$1" ]; }
+
+# The node has no systemd, so the unit's command is started by hand.
+start_mapper() {
+  gpufence setup dcgm | sh -n
+  sh -c "exec $(gpufence setup dcgm | sed -n 's/^ExecStart=//p')" </dev/null >mapper.log 2>&1 &
+  await gpufence setup dcgm --check >/dev/null
+}
+
+job_mapping() {
+  local first second
+  start_mapper
+  first=$(hold_job user1 --gres=gpu:2)
+  # Slurm counts by file name, and DCGM in PCI order: /dev/nvidia0 is the third GPU.
+  await mapping_is "2:$first 3:$first"
+  second=$(hold_job user2 --gres=gpu:1)
+  await mapping_is "0:$second 2:$first 3:$first"
+  scancel "$first"
+  await mapping_is "0:$second"
+  assert_equal "$(ls -A /run/gpufence-dcgm)" 0
+}
+@test "dcgm-exporter's job mapping follows Slurm's jobs" { start_fenced_slurm --constrain && run_story job_mapping; }
+
+mig_mapping() {
+  local hold
+  start_service
+  start_mapper
+  as user1 gpufence run -G "$(gpufence list --json | jq -r '[.gpus[].mig[]][1].id')" sleep infinity >/dev/null 2>&1 &
+  await compgen -G '/run/gpufence-dcgm/*' >/dev/null
+  hold=$(jq -r '"\(.gpus[0] | split("/")[1]):\(.id)"' /run/gpufence/holds/lease*)
+  mapping_is "$(gpufence list --json | jq '[.gpus[] | select(.mig != [])][0].index').$hold"
+}
+@test "a lease of a MIG instance is mapped by its GPU instance" { start_node --node mig && run_story mig_mapping; }
