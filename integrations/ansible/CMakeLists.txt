@@ -1,0 +1,5 @@
+file(GLOB_RECURSE role_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" gpufence/*)
+foreach(file IN LISTS role_files)
+  configure_file("${file}" "${PROJECT_BINARY_DIR}/share/gpufence/ansible/${file}" COPYONLY)
+endforeach()
+install(DIRECTORY gpufence DESTINATION share/gpufence/ansible)
