@@ -42,15 +42,24 @@ cp -a '%{staged}/.' '%{buildroot}'
 # rpm reads the dependencies of executable files only.
 find '%{buildroot}' -path '*/lib/gpufence/*' -type f -exec chmod 755 {} +
 
-%preun
-if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
-  systemctl --no-reload disable --now gpufence.socket >/dev/null 2>&1 || :
-  systemctl stop gpufence.service >/dev/null 2>&1 || :
+# The same steps as in debian/gpufence.postinst, which gives the reasons.
+%post
+if [ "$1" != 1 ] && [ -d /run/systemd/system ]; then
+  action=try-restart
+  if systemctl --quiet is-enabled gpufence.socket; then
+    systemctl --quiet --no-reload enable gpufence.service || :
+    action=restart
+  fi
+  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then systemctl daemon-reload || :; fi
+  systemctl $action gpufence.service >/dev/null 2>&1 || :
 fi
 
-%postun
-if [ "$1" != 0 ] && [ -d /run/systemd/system ]; then
-  systemctl try-restart gpufence.service >/dev/null 2>&1 || :
+%preun
+if [ "$1" = 0 ]; then
+  if [ -d /run/systemd/system ]; then
+    systemctl --no-reload disable --now gpufence.socket gpufence.service >/dev/null 2>&1 || :
+  fi
+  if [ -e /run/gpufence/guard.json ]; then /usr/libexec/gpufence/gpufence-service --lift-guard; fi
 fi
 
 %files

@@ -20,6 +20,7 @@ Engine docker_engine(const Invocation& invocation, const Host& host) {
                                     version_of(invocation, host) >= std::pair(28U, 3U);
   if (!has_cdi) engine.cdi.clear();
   engine.has_init = true;
+  engine.cgroups_query = "{{.CgroupDriver}} {{.SecurityOptions}}";
   return engine;
 }
 

@@ -92,6 +92,41 @@ Words device_options(const Situation& situation, const Engine& engine, Start& st
   return options;
 }
 
+// The guard knows a container by its cgroup, or else by its uid.
+Result<Words> guard_options(const Situation& situation, const Engine& engine, bool keeps_cgroup) {
+  const auto& [invocation, node, grant, plan, host, fence, variables] = situation;
+  // A rootless container's uids count as its user's, and its monitor keeps the lease.
+  if ((engine.is_rootless && !engine.is_remote) || grant.gpus.empty() || !host.find_hold) return Words();
+  const bool takes_parent = !keeps_cgroup && invocation.find_any("cgroup-parent cgroups") == nullptr;
+  const std::optional<HoldFacts> hold = host.find_hold(grant.job, takes_parent);
+  if (!hold) return Words();
+
+  Words options;
+  if (!keeps_cgroup) {
+    Words query = invocation.client();
+    append(query, {"info", "--format", engine.cgroups_query});
+    const std::string answer = host.ask(query);
+    if (has_text(answer, "rootless")) return Words();
+    if (!hold->parent.empty())
+      options = {"--cgroup-parent", name_for_engine(hold->parent, answer.starts_with("systemd"))};
+  }
+  const bool is_known =
+      hold->guard_tells_cgroups && (keeps_cgroup ? hold->opens_own_cgroup : !options.empty());
+  if (is_known || !hold->is_guarded) return options;
+
+  const std::string holder = std::to_string(hold->uid);
+  const std::string named = invocation.value("user");
+  const std::string_view user = split(named, ':').front();
+  if (user.empty())
+    append(options, {"--user", hold->uid == host.uid ? text("{}:{}", holder, host.gid) : holder});
+  const bool root_is_exempt = keeps_cgroup || !hold->has_cgroup_v2;
+  if (user.empty() || user == holder || (root_is_exempt && (user == "0" || user == "root"))) return options;
+  return fail("as the user {}, the container could not open its GPUs", user)
+      .hint(
+          "they are closed to all but their holder, and here the guard can tell a container only by its uid")
+      .hint(text("leave out --user, and it runs as the holder, uid {}", holder));
+}
+
 }  // namespace
 
 Syntax engine_syntax(Grammar global) {
@@ -107,7 +142,7 @@ std::pair<unsigned, unsigned> version_of(const Invocation& invocation, const Hos
   return {parse_number<unsigned>(numbers[0]).value_or(0), parse_number<unsigned>(numbers[1]).value_or(0)};
 }
 
-Start rewrite_for(const Situation& situation, const Engine& engine) {
+Result<Start> rewrite_for(const Situation& situation, const Engine& engine) {
   const Invocation& invocation = situation.invocation;
   const std::optional<Job>& job = situation.grant.job;
   const bool keeps_cgroup = engine.stays_in_cgroup && (job || situation.fence);
@@ -120,6 +155,7 @@ Start rewrite_for(const Situation& situation, const Engine& engine) {
   // The client needs none of the values, but --env-host would pass on what should be unset.
   std::erase_if(start.variables, [](const VariableChange& change) { return change.value.has_value(); });
   if (keeps_cgroup) added.emplace_back("--cgroups=disabled");
+  append(added, TRY(guard_options(situation, engine, keeps_cgroup)));
 
   Watch watch{invocation.client(), invocation.head.size(), invocation.is_on("detach"),
               invocation.value("cidfile")};

@@ -13,7 +13,10 @@ struct Engine {
   bool has_nvidia_hook = false;  // one that runs by itself, and reads NVIDIA_VISIBLE_DEVICES
   bool has_init = false;
   bool is_rootless = false;
+  bool is_remote = false;
   bool stays_in_cgroup = false;
+  // For `info --format`: prints "systemd" where that manages the cgroups, and "rootless" for such a daemon.
+  const char* cgroups_query = "";
 };
 
 // The syntax of a program with these global options.
@@ -24,6 +27,6 @@ std::pair<unsigned, unsigned> version_of(const Invocation& invocation, const Hos
 
 // As ContainerRuntime::examine. `daemon` is the address that the client would talk to, if one is set.
 Result<Tolerance> examine_for_engine(const Invocation& invocation, const std::string& daemon);
-Start rewrite_for(const Situation& situation, const Engine& engine);
+Result<Start> rewrite_for(const Situation& situation, const Engine& engine);
 
 }  // namespace gpufence::container

@@ -64,7 +64,9 @@ Host this_host() {
           [](const std::string& path) { return read_file(path).value_or(""); },
           paths_in,
           [](const Words& command) { return output_of(command, kAnswerLimitMs).value_or(""); },
-          is_in_landlock_fence()};
+          is_in_landlock_fence(),
+          getegid(),
+          find_hold};
 }
 
 }  // namespace gpufence::container

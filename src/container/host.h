@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "container/cdi.h"
+#include "container/parent.h"
 #include "process/environment.h"
 
 namespace gpufence::container {
@@ -33,6 +34,9 @@ struct Host {
   std::function<std::string(const Words& command)> ask;
 
   bool is_in_landlock_fence = false;
+  gid_t gid = 0;
+  // As container::find_hold. May be null.
+  std::function<std::optional<HoldFacts>(const std::optional<Job>&, bool needs_parent)> find_hold;
 
   bool is_root() const { return uid == 0; }
   bool has(const std::string& path) const { return look(path).has_value(); }

@@ -52,8 +52,10 @@ Engine podman_engine(const Invocation& invocation, const Host& host) {
     engine.has_nvidia_hook |= host.has(text("{}/oci-nvidia-hook.json", folder));
   engine.has_init = host.has("/usr/libexec/podman/catatonit") || host.find("catatonit");
   engine.is_rootless = !host.is_root();
-  engine.stays_in_cgroup = !is_remote_podman(invocation, host) &&
-                           invocation.find_any(kNeedsCgroup) == nullptr && runs_crun(invocation, host);
+  engine.cgroups_query = "{{.Host.CgroupManager}} {{if .Host.Security.Rootless}}rootless{{end}}";
+  engine.is_remote = is_remote_podman(invocation, host);
+  engine.stays_in_cgroup =
+      !engine.is_remote && invocation.find_any(kNeedsCgroup) == nullptr && runs_crun(invocation, host);
   return engine;
 }
 

@@ -10,8 +10,8 @@ struct Inventory {
   std::vector<Error> problems;  // GPUs that could not be read, and UUIDs that could not be learnt
 };
 
-// With every UUID, so it asks NVML where some are missing.
-Result<Inventory> take_full_inventory();
+// With every UUID, so it asks NVML where some are missing. `past_guard` is as look_past_guard.
+Result<Inventory> take_full_inventory(bool past_guard = false);
 
 // One for each GPU whose description could not be read.
 std::vector<Error> unreadable_gpus(const Node& node);

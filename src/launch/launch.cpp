@@ -8,10 +8,37 @@
 #include "launch/inventory.h"
 #include "node/discover.h"
 #include "node/lazy_nodes.h"
+#include "node/reach.h"
 #include "plan/hand_down.h"
 #include "schedulers/witness.h"
 
 namespace gpufence {
+namespace {
+
+// Only a lease from the service opens a GPU that the guard closes.
+Result<void> require_past_guard(const Node& node, const Grant& grant) {
+  for (const GpuRef& ref : grant.gpus) {
+    const Gpu& gpu = node[ref.gpu];
+    if (!(ref.mig ? gpu.mig[*ref.mig].guarded : gpu.guarded) ||
+        verdict_on(node.nodes_of(ref).back().path) != Verdict::denied_by_cgroup)
+      continue;
+    return fail("the guard closes GPU {}, and the gpufence service is not running to open it",
+                node.describe(ref))
+        .hint("the administrator must start it: systemctl start gpufence");
+  }
+  return {};
+}
+
+// The guard's denials come and go with other users' holds, so they are no fence.
+bool is_guarded_anywhere(const Node& node) {
+  return std::any_of(node.gpus.begin(), node.gpus.end(), [](const Gpu& gpu) {
+    return gpu.guarded ||
+           std::any_of(gpu.mig.begin(), gpu.mig.end(), [](const MigInstance& part) { return part.guarded; });
+  });
+}
+
+}  // namespace
+
 Result<Launch> prepare(const Request& request) {
   Launch launch;
   launch.config = TRY(load_config());
@@ -24,8 +51,11 @@ Result<Launch> prepare(const Request& request) {
   Obtained obtained = TRY(obtain_gpus(launch.node, launch.self, request));
   launch.grant = std::move(obtained.grant);
   launch.lease = std::move(obtained.lease);
+  // The service has moved this process, and root makes its own fence: below the lease's cgroup.
+  if (launch.lease && geteuid() == 0) launch.self.cgroups = note_managers(TRY(cgroups_of(0)));
   launch.order_is_chosen = request.gpu_ids.has_value();
   TRY(require_usable(launch.node, launch.grant));
+  if (launch.lease) TRY(require_past_guard(launch.node, launch.grant));
   launch.plan = make_plan(launch.node, launch.grant.gpus);
   return launch;
 }
@@ -68,7 +98,7 @@ Result<FenceKind> rehearse(const Launch& launch, FenceChoice choice) {
 }
 
 FenceKind fence_in_force(const Launch& launch) {
-  return inherited_fence(launch.plan, launch.self);
+  return is_guarded_anywhere(launch.node) ? FenceKind::env : inherited_fence(launch.plan, launch.self);
 }
 
 std::vector<VariableChange> environment_without_fencing(const Launch& launch, IdFormat format) {

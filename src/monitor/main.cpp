@@ -8,6 +8,7 @@
 #include "formats/last_good_config.h"
 #include "monitor/look.h"
 #include "node/discover.h"
+#include "node/guard_notice.h"
 
 namespace gpufence {
 namespace {
@@ -20,6 +21,7 @@ Result<void> run() {
   if (flock(lock.get(), LOCK_EX) != 0) return fail_errno("cannot wait for another monitor");
 
   const Site site{TRY(discover_node()), load_last_good_config().config, ledger};
+  publish_uuids(site.node);
   const Observed observed = TRY(look(site, read_observed(ledger).value_or({})));
   Json passes = Json::array();
   for (const Pass& pass : observed.passes) {

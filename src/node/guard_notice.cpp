@@ -2,10 +2,44 @@
 
 #include "base/json.h"
 #include "base/store.h"
+#include "base/subprocess.h"
 #include "base/text.h"
+#include "node/memo.h"
+#include "node/nvml.h"
 #include "node/reach.h"
 
 namespace gpufence {
+namespace {
+
+constexpr const char* kUuidsMemo = "uuids";
+
+void recall_uuids_of_guarded(Node& node) {
+  if (!lacks_uuids(node)) return;
+  const Json memo = recall_roots(kUuidsMemo);
+  for (const GpuRef& ref : node.smallest_parts(node.whole_gpus())) {
+    Gpu& gpu = node.gpus[value_of(ref.gpu)];
+    std::string& uuid = ref.mig ? gpu.mig[*ref.mig].uuid : gpu.uuid;
+    if (uuid.empty() && (ref.mig ? gpu.mig[*ref.mig].guarded : gpu.guarded))
+      uuid = text_at(memo, node.address_of(ref).c_str());
+  }
+}
+
+}  // namespace
+
+void publish_uuids(Node node) {
+  // A launch may be waiting for the monitor, and MIG instances seldom change.
+  constexpr int64_t kLastsMs = 5000;
+  constexpr int kTimeLimitMs = 2000;
+  if (!lacks_uuids(node)) return;
+  const int64_t now = monotonic_ms();
+  const Json earlier = recall_roots(kUuidsMemo);
+  if (!earlier.is_null() && now < number_at(earlier, "at") + kLastsMs) return;
+  static_cast<void>(learn_uuids(node, kTimeLimitMs));
+  Json memo{{"at", now}};
+  for (const GpuRef& ref : node.smallest_parts(node.whole_gpus()))
+    memo[node.address_of(ref)] = ref.mig ? node[ref.gpu].mig[*ref.mig].uuid : node[ref.gpu].uuid;
+  remember(kUuidsMemo, memo);
+}
 
 std::optional<GuardNotice> read_guard_notice() {
   const Result<Json> notice = Store("/run/gpufence").read(kGuardNoticeName);
@@ -37,9 +71,10 @@ void see_through_guard(Node& node) {
       }
     }
     std::optional<GuardNotice> later = read_guard_notice();
-    if (later.value_or(GuardNotice{}).stamp == notice.value_or(GuardNotice{}).stamp) return;
+    if (later.value_or(GuardNotice{}).stamp == notice.value_or(GuardNotice{}).stamp) break;
     notice = std::move(later);
   }
+  recall_uuids_of_guarded(node);
 }
 
 }  // namespace gpufence

@@ -23,4 +23,8 @@ std::optional<GuardNotice> read_guard_notice();
 // fence, so this is for a process that is in none.
 void see_through_guard(Node& node);
 
+// For the monitor. NVML tells a user nothing of a closed GPU, so root notes the UUIDs that only NVML knows,
+// for see_through_guard.
+void publish_uuids(Node node);
+
 }  // namespace gpufence

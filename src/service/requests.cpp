@@ -39,9 +39,13 @@ Result<Json> note_fence(const Site& site, const Caller& caller, const Json& requ
 // Only a container daemon, which has root, can put anything there.
 Result<Json> make_containers_cgroup(const Site& site, const Caller& caller, const Json& request) {
   std::optional<Hold> hold = TRY(site.ledger.find(text_at(request, "kind"), text_at(request, "id")));
-  if (!hold || !hold->is_established() || hold->uid != caller.uid()) return fail("you have no such hold");
-  const std::string name = text("{}-{:016x}.slice", kOwnCgroupPrefix, stable_hash(hold->kind + hold->id));
-  hold->containers = TRY(make_cgroup({CgroupVersion::v2, kContainersCgroup}, name));
+  if (!hold || !hold->is_established() || (hold->uid != caller.uid() && caller.uid() != 0))
+    return fail("you have no such hold");
+  // Not named for the hold: systemd keeps every slice that a container has used until the next boot.
+  const std::string name =
+      text("{}-{}_{:016x}.slice", kOwnCgroupPrefix, hold->uid, stable_hash(join(hold->gpus, " ")));
+  hold->containers =
+      TRY(make_cgroup(TRY(make_cgroup({CgroupVersion::v2, "/"}, kContainersCgroup + 1)), name));
   if (const uint64_t id = TRY(cgroup_id(hold->containers)); !contains(hold->cgroup_ids, id))
     hold->cgroup_ids.push_back(id);
   TRY(admit(site, {.hold = hold, .is_command = true}));

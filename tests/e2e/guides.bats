@@ -48,7 +48,7 @@ researcher() {
 lab() {
   printf '#!/bin/sh\ngrep -q "systemctl enable --now"\n' | install /dev/stdin "$LAB/bin/sudo"
   # The unit names the build by a path that the node's users may not be able to follow.
-  sed "s|^ExecStart=.*|ExecStart=\"$BUILD/bin/gpufence\" serve|" "$BUILD/lib/systemd/system/gpufence.service" |
+  sed "s|^ExecStart=.*|ExecStart=\"$BUILD/libexec/gpufence/gpufence-service\"|" "$BUILD/lib/systemd/system/gpufence.service" |
     install -m 644 /dev/stdin "$LAB/unit"
   mount --bind "$LAB/unit" "$BUILD/lib/systemd/system/gpufence.service"
   start_service

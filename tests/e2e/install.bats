@@ -21,7 +21,7 @@ commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
   assert_equal "$(ls "$PREFIX/bin")" $'gpufence\ngpufence-sim'
   assert_equal "$(cd "$PREFIX" && echo lib{,exec}/gpufence/*)" "$(cd "$BUILD" && echo lib{,exec}/gpufence/*)"
   run ! grep -rlIF "$BUILD" "$PREFIX"
-  grep -qF "ExecStart=\"$PREFIX/bin/gpufence\" serve" "$PREFIX/lib/systemd/system/gpufence.service"
+  grep -qF "ExecStart=\"$PREFIX/libexec/gpufence/gpufence-service\"" "$PREFIX/lib/systemd/system/gpufence.service"
   grep -qF "$PREFIX/libexec/gpufence/pbs-helper" "$PREFIX/share/gpufence/pbs-hook.py"
 }
 
@@ -36,11 +36,11 @@ commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
 
 @test "setup refuses a unit that names the place where the tree used to be" {
   mkdir -p moved/lib
-  cp -r "$PREFIX/bin" moved
+  cp -r "$PREFIX"/{bin,libexec} moved
   cp -r "$PREFIX/lib/systemd" moved/lib
   run moved/bin/gpufence setup service
   assert_status 2
-  assert_has "change that line to: ExecStart=\"$PWD/moved/bin/gpufence\" serve"
+  assert_has "change $PREFIX/libexec/gpufence to $PWD/moved/libexec/gpufence"
   sed -i "s|$PREFIX|$PWD/moved|" moved/lib/systemd/system/gpufence.service
   moved/bin/gpufence setup service | grep "^systemctl link $PWD/moved/"
 }

@@ -34,6 +34,7 @@ Json as_json(const Node& node, const GpuRef& ref, bool all) {
   return Json{{"id", gpu.id()},
               {"index", index ? Json(value_of(*index)) : Json()},
               {"host_index", value_of(ref.gpu)},
+              {"guarded", gpu.guarded},
               {"vendor", name_of(gpu.vendor)},
               {"uuid", string_or_null(gpu.uuid)},
               {"pci", string_or_null(gpu.pci)},
@@ -61,7 +62,7 @@ std::string as_table(const Node& node, const std::vector<GpuRef>& refs, bool all
 }
 
 Result<int> list(const Arguments& arguments) {
-  const Inventory inventory = TRY(take_full_inventory());
+  const Inventory inventory = TRY(take_full_inventory(true));
   const Node& node = inventory.node;
   const bool all = arguments.has("all");
   const std::vector<GpuRef> refs = shown(node, node.whole_gpus(), all);
@@ -90,6 +91,7 @@ const Command& list_command() {
       nullptr,
       {{"all", 0, nullptr, "also those out of reach, which have no index"}, kJson},
       "The index is the position among the reachable GPUs, in PCI order, as in nvidia-smi.\n"
+      "A GPU that only the guard closes keeps its index here, though nvidia-smi leaves it out.\n"
       "The exit status is 1 where a GPU's description could not be read.",
       list};
   return kCommand;

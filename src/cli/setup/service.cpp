@@ -9,9 +9,9 @@
 namespace gpufence::cli {
 namespace {
 
-// The unit names the place that it was installed for, and a tarball can be unpacked anywhere.
-Result<void> check_unit_starts(const std::string& unit, const std::string& program) {
-  const std::string content = TRY(read_file(unit));
+// The units name the place that they were installed for, and a tarball can be unpacked anywhere.
+Result<void> check_units_start(const std::string& units, const std::string& program) {
+  const std::string content = TRY(read_file(units + "/gpufence.service"));
   const auto quoted = split(field(content, "ExecStart", '=').value_or(""), '"');
   struct stat named {};
   struct stat own {};
@@ -20,33 +20,38 @@ Result<void> check_unit_starts(const std::string& unit, const std::string& progr
       named.st_dev == own.st_dev && named.st_ino == own.st_ino) {
     return {};
   }
-  return fail("{} starts {}, which is not this program", unit, quoted[1])
-      .hint(text("change that line to: ExecStart=\"{}\" serve", program))
+  return fail("{}/gpufence.service starts {}, which is not part of this installation", units, quoted[1])
+      .hint(text("there and in gpufence-seat.service, change {} to {}", parent_path(quoted[1]),
+                 parent_path(program)))
       .hint("root will run it, so keep it where only root can write");
+}
+
+// For a prefix that systemd does not search.
+std::string links_to(const std::string& units) {
+  const std::string drop_ins = "/etc/systemd/system/session-.scope.d";
+  std::vector<std::string> link{"systemctl", "link"};
+  for (const char* unit : {".service", ".socket", ".slice", "-seat.service"})
+    link.push_back(text("{}/gpufence{}", units, unit));
+  return text("mkdir -p {0} && ln -sf {1} {0}\n{2}\n", drop_ins,
+              shell_word(units + "/session-.scope.d/gpufence.conf"), shell_line(link));
 }
 
 }  // namespace
 
-// systemctl links units that it is given by path, so this works under any prefix.
 Result<std::string> service_setup() {
   const std::string units = TRY(installed_path("lib/systemd/system"));
-  const std::string socket_unit = units + "/gpufence.socket";
-  if (!exists(socket_unit)) {
-    return fail("this installation has no systemd units: {} is missing", socket_unit)
+  if (!exists(units + "/gpufence.socket")) {
+    return fail("this installation has no systemd units: {}/gpufence.socket is missing", units)
         .hint("install gpufence whole, or have root run 'gpufence serve' in some other way");
   }
-  const std::string program = TRY(own_program());
-  TRY(check_unit_starts(units + "/gpufence.service", program));
+  TRY(check_units_start(units, TRY(installed_path("libexec/gpufence/gpufence-service"))));
   const bool is_searched = units == "/usr/lib/systemd/system" || units == "/usr/local/lib/systemd/system";
-  const std::string command = is_searched
-                                  ? "systemctl enable --now gpufence.socket"
-                                  : text("systemctl link {} && systemctl enable --now {}",
-                                         shell_word(units + "/gpufence.service"), shell_word(socket_unit));
   return text(
       "# Run this as root, or in one step: gpufence setup service | sudo sh\n"
-      "{}\n"
+      "# From then on only its holder can open a held GPU, unless the settings say guard = \"off\".\n"
+      "{}systemctl enable --now gpufence.service\n"
       "# Without systemd, have root keep this running instead: {}\n",
-      command, printable(shell_line({program, "serve"})));
+      is_searched ? "" : links_to(units), printable(shell_line({TRY(own_program()), "serve"})));
 }
 
 Result<void> service_check() {

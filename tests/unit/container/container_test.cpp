@@ -86,9 +86,16 @@ class Container : public ::testing::Test {
         append(paths, parent_path(path) == folder ? Words{path} : Words());
       return paths;
     };
-    return {uid, Environment(environment), "/work", look, read, list, [read](const Words& command) {
-              return read(join(command, " "));
-            }};
+    Host made{uid, Environment(environment), "/work", look, read, list, [read](const Words& command) {
+                return read(join(command, " "));
+              }};
+    made.gid = 100;
+    made.find_hold = [this](const std::optional<Job>& /*job*/, bool needs_parent) {
+      std::optional<HoldFacts> found = hold;
+      if (found && !needs_parent) found->parent.clear();
+      return found;
+    };
+    return made;
   }
 
   Result<Start> start(std::string_view line) const {
@@ -119,6 +126,7 @@ class Container : public ::testing::Test {
   Grant grant{job_named("slurm", "7"), {{HostIndex{1}}, {HostIndex{2}}}};
   std::optional<FenceKind> fence;
   uid_t uid = 1000;
+  std::optional<HoldFacts> hold;
   Words environment{"PATH=/usr/bin", "HOME=/home/u", "CUDA_VISIBLE_DEVICES=1,2"};
   std::map<std::string, mode_t> modes;
   std::map<std::string, std::string> files;  // and, under a command line, what it prints
@@ -132,6 +140,31 @@ TEST_F(Container, DockerGetsTheJobsGpusThroughNvidiasHook) {
             "--env NVIDIA_VISIBLE_DEVICES=GPU-1,GPU-2 --env GPUFENCE_GPUS=GPU-1,GPU-2 "
             "--env GPUFENCE_FENCE=namespace --label gpufence.job=slurm-7 --init -i -t image --gpus all -v "
             "/dev:/dev");
+}
+
+TEST_F(Container, GoesInItsHoldsCgroupAsTheDaemonSpellsIt) {
+  hold = {.uid = 1000, .is_guarded = true, .guard_tells_cgroups = true, .parent = "/a.slice/a-b.slice"};
+  std::string& info = files["docker info --format {{.CgroupDriver}} {{.SecurityOptions}}"];
+  info = "systemd [name=seccomp]";
+  EXPECT_THAT(line("docker run -u 5 image"), HasSubstr("--cgroup-parent a-b.slice --label"));
+  info = "cgroupfs []";
+  EXPECT_THAT(line("docker run image"), HasSubstr("--cgroup-parent /a.slice/a-b.slice --label"));
+  info = "systemd [name=rootless]";
+  EXPECT_THAT(line("docker run image"), Not(::testing::ContainsRegex("--cgroup-parent|--user")));
+  EXPECT_THAT(line("podman run -m 1g image"), Not(::testing::ContainsRegex("--cgroup-parent|--user")));
+}
+
+TEST_F(Container, RunsAsTheHolderWhereTheGuardCannotKnowItsCgroup) {
+  hold = {.uid = 1000, .is_guarded = true, .guard_tells_cgroups = true, .parent = "/a.slice/a-b.slice"};
+  EXPECT_THAT(line("docker run --cgroup-parent mine image"), HasSubstr("--user 1000:100"));
+  hold->guard_tells_cgroups = false;
+  EXPECT_THAT(line("docker run image"), HasSubstr("a-b.slice --user 1000:100"));
+  EXPECT_THAT(line("docker run -u 1000:7 image"), Not(::testing::ContainsRegex("refused|--user")));
+  EXPECT_THAT(line("docker run -u root image"), HasSubstr("as the user root, the container could not open"));
+  hold->has_cgroup_v2 = false;
+  EXPECT_THAT(line("docker run -u root image"), Not(HasSubstr("refused")));
+  hold->is_guarded = false;
+  EXPECT_THAT(line("docker run image"), Not(HasSubstr("--user")));
 }
 
 TEST_F(Container, FindsTheImageBehindEverySpellingOfAnOption) {
