@@ -44,11 +44,29 @@ std::string choices_in(const char* placeholder) {
   return join(literal, " ");
 }
 
-enum class Offer { choices, files, pids, command };
+enum class Offer { choices, files, pids, users, gpus, runs, command };
+
+// How each shell makes an offer, by Offer from `files` on. The templates define what is ours.
+struct Source {
+  const char *bash, *zsh, *fish;
+};
+constexpr Source kSources[] = {{":files", "_files", ""},
+                               {":pids", "_pids", "(__fish_complete_pids)"},
+                               {":users", "_users", "(__fish_complete_users)"},
+                               {":gpus", "_gpufence_offer gpus", "(__gpufence_offer gpus)"},
+                               {":runs", "_gpufence_offer runs", "(__gpufence_offer runs)"},
+                               {":command", "", ""}};
+
+const Source& source_of(Offer offer) {
+  return kSources[static_cast<size_t>(offer) - 1];
+}
 
 Offer offer_for(const char* placeholder) {
   const std::string_view name = or_empty(placeholder);
   if (has_text(name, "FILE") || has_text(name, "PATH")) return Offer::files;
+  if (has_text(name, "RUN")) return Offer::runs;
+  if (has_text(name, "IDS")) return Offer::gpus;
+  if (name == "USER") return Offer::users;
   return name == "PID" ? Offer::pids : Offer::choices;
 }
 
@@ -84,7 +102,7 @@ std::string roff_paragraphs(std::string_view details) {
 
 std::string sentence(std::string words) {
   words[0] = static_cast<char>(toupper(words[0]));
-  return roff(words) + ".";
+  return roff(words) + (words.ends_with('?') ? "" : ".");
 }
 
 std::string command_page(const Command& command, std::string_view version) {
@@ -97,6 +115,9 @@ std::string command_page(const Command& command, std::string_view version) {
     page += text(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(spellings(option), ", ")),
                  roff(or_empty(option.value)), sentence(option.help));
   }
+  if (!command.examples.empty()) page += ".SH EXAMPLES\n";
+  for (const auto& [line, effect] : command.examples)
+    page += text(".TP\n\\fB{}\\fR\n{}\n", roff(line), sentence(effect));
   return page + ".SH SEE ALSO\n.BR gpufence (1)\n";
 }
 
@@ -105,8 +126,7 @@ std::string man_entry(const Command& command) {
 }
 
 std::string bash_offer(Offer offer, const char* placeholder) {
-  if (offer == Offer::choices) return shell_word(choices_in(placeholder));
-  return offer == Offer::files ? ":files" : offer == Offer::pids ? ":pids" : ":command";
+  return offer == Offer::choices ? shell_word(choices_in(placeholder)) : source_of(offer).bash;
 }
 
 std::string bash_entry(const Command& command) {
@@ -124,7 +144,7 @@ std::string bash_entry(const Command& command) {
 }
 
 std::string zsh_action(Offer offer, const char* placeholder) {
-  if (offer != Offer::choices) return offer == Offer::files ? "_files" : "_pids";
+  if (offer != Offer::choices) return text("{{{}}}", source_of(offer).zsh);
   const std::string choices = choices_in(placeholder);
   return choices.empty() ? " " : text("({})", choices);
 }
@@ -143,8 +163,8 @@ std::string zsh_entry(const Command& command) {
   if (const Offer offer = operands_of(command); offer == Offer::command) {
     specs.insert(specs.end(), {"(-):command: _command_names -e", "*::argument:_normal"});
   } else if (command.operands != nullptr) {
-    specs.push_back(
-        text("{}:argument:{}", offer == Offer::files ? "*" : "", zsh_action(offer, command.operands)));
+    specs.push_back(text("{}:argument:{}", has_text(command.operands, "...") ? "*" : "",
+                         zsh_action(offer, command.operands)));
   }
   return text("subcommands+=({})\n[[ $words[2] != {} ]] || specs=({})\n",
               shell_word(text("{}:{}", command.name, command.summary)), command.name, shell_line(specs));
@@ -156,7 +176,7 @@ std::string fish_word(std::string_view input) {
 
 std::string fish_offer(Offer offer, const char* placeholder) {
   if (offer == Offer::files) return "-F";
-  return "-f -a " + fish_word(offer == Offer::pids ? "(__fish_complete_pids)" : choices_in(placeholder));
+  return "-f -a " + fish_word(offer == Offer::choices ? choices_in(placeholder) : source_of(offer).fish);
 }
 
 std::string fish_entry(const Command& command) {

@@ -148,8 +148,12 @@ Error execute(const std::vector<std::string>& command) {
     const auto has_it = [&](std::string_view folder) { return exists(text("{}/{}", folder, command[0])); };
     if (std::none_of(folders.begin(), folders.end(), has_it)) code = ENOENT;
   }
-  if (code == ENOENT) return fail("{}: command not found", command[0]).with_code(code).with_exit_status(127);
-  return fail("cannot execute {}: {}", command[0], errno_text(code)).with_code(code).with_exit_status(126);
+  return cannot_execute(command[0], code);
+}
+
+Error cannot_execute(const std::string& program, int code) {
+  if (code == ENOENT) return fail("{}: command not found", program).with_code(code).with_exit_status(127);
+  return fail("cannot execute {}: {}", program, errno_text(code)).with_code(code).with_exit_status(126);
 }
 
 std::optional<std::string> find_program(const std::string& name, std::string_view search_path) {

@@ -20,6 +20,8 @@ Result<std::string> output_of(const std::vector<std::string>& command, int limit
 
 // Replaces this process. The Error carries the shell's exit status for it, 126 or 127.
 Error execute(const std::vector<std::string>& command);
+// That Error, for an errno.
+Error cannot_execute(const std::string& program, int code);
 
 // The first executable file of that name in a colon-separated list of folders.
 std::optional<std::string> find_program(const std::string& name, std::string_view search_path);

@@ -1,7 +1,10 @@
 #include "cli/choice.h"
 
+#include <sys/stat.h>
+
 #include "base/duration.h"
 #include "base/quote.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
@@ -14,19 +17,29 @@ constexpr Option kGpus{"gpus", 'g', "N|all", "this many free GPUs; waits until t
 constexpr Option kWait{"wait", 0, "DURATION",
                        "wait at most this long (30s, 10m, 2h; 0: not at all), then exit 75"};
 
+bool looks_like_gpu_ids(std::string_view value) {
+  const std::string word = lower(value);
+  if (word == "none" || word.starts_with("gpu-") || word.starts_with("mig-")) return true;
+  return word.find_first_of("0123456789") == 0 && word.find_first_not_of("0123456789abcdef,-:.") == word.npos;
+}
+
 Result<size_t> parse_count(const std::string& value) {
   if (equals_ignoring_case(value, "all")) return kAllGpus;
   const uint32_t count = parse_number<uint32_t>(value).value_or(0);
   if (count > 0) return count;
-  Error error = fail("--gpus takes how many GPUs, from 1 up, or 'all', and not '{}'", value)
-                    .hint(text("to name GPUs, use --gpu-ids {}", value.empty() ? "IDS" : shell_word(value)));
+  Error error = fail("--gpus takes how many GPUs, from 1 up, or 'all', and not '{}'", value);
+  if (looks_like_gpu_ids(value)) {
+    error.hints.push_back("to name GPUs, use --gpu-ids " + shell_word(value));
+  } else if (!value.empty() && !has_text("-.0123456789", value.substr(0, 1))) {
+    error.hints.push_back(text("the count comes before the command, as in: -g 1 {}", shell_word(value)));
+  }
   return value == "0" ? std::move(error).hint("for no GPU at all, use --gpu-ids none") : error;
 }
 
-// A log gets the first message alone, and not a line for each step forward.
+// One line in all, because a sweep has many waiters and one terminal.
 void tell_of_wait(const Error& news) {
   static bool has_told = false;
-  if (!std::exchange(has_told, true) || isatty(STDERR_FILENO) != 0) report(news);
+  if (!std::exchange(has_told, true)) report({news.message});
 }
 
 Result<Launch> prepare_and_warn(const Request& request) {
@@ -44,6 +57,24 @@ std::vector<Option> with_choice(std::vector<Option> others) {
 
 IdFormat id_format_of(const Arguments& arguments) {
   return arguments.value(kIdFormat.name) == "uuid" ? IdFormat::uuid : IdFormat::index;
+}
+
+Result<void> require_program(const std::string& name) {
+  const char* path = getenv("PATH");
+  const bool is_bare = !name.empty() && !has_text(name, "/");
+  int code = ENOENT;
+  for (const std::string_view folder : split(!is_bare ? "" : path != nullptr ? path : "/bin:/usr/bin", ':')) {
+    const std::string file = folder.empty() ? name : text("{}/{}", folder, name);
+    struct stat status {};
+    if (stat(file.c_str(), &status) != 0) {
+      if (!is_bare) code = errno;
+    } else if (S_ISREG(status.st_mode) && access(file.c_str(), X_OK) == 0) {
+      return {};
+    } else {
+      code = EACCES;
+    }
+  }
+  return cannot_execute(name, code);
 }
 
 Result<Launch> prepare_launch(const Arguments& arguments) {

@@ -17,6 +17,9 @@ std::vector<Option> with_choice(std::vector<Option> others);
 
 IdFormat id_format_of(const Arguments& arguments);
 
+// Fails as `execute` would for want of the program, but before any wait for GPUs.
+Result<void> require_program(const std::string& name);
+
 // Prepares the launch that the options ask for, and warns of GPUs that could not be read. Where that takes a
 // lease it waits for one, except under --dry-run.
 Result<Launch> prepare_launch(const Arguments& arguments);

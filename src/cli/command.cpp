@@ -4,6 +4,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "cli/spelling.h"
 
 namespace gpufence::cli {
 namespace {
@@ -22,6 +23,21 @@ Result<void> check_choice(const Option& option, std::string_view value) {
   const std::string_view choices = option.value;
   if (!has_text(choices, "|") || choices != lower(choices) || contains(split(choices, '|'), value)) return {};
   return fail("--{} takes {}, not '{}'", option.name, choices, value);
+}
+
+// `word` is the argument that getopt_long refused, or the one before a cluster of letters that it is still
+// in.
+Error unknown_option(const Command& command, const std::vector<Option>& options, std::string_view word) {
+  if (optopt > 0 && optopt < kFirstLongOnly && !has_text(word, "--"))
+    return fail("{} has no option -{}", command.name, static_cast<char>(optopt));
+  std::vector<std::string> names;
+  names.reserve(options.size());
+  for (const Option& entry : options) names.emplace_back(entry.name);
+  const std::string_view name = after_prefix(word.substr(0, word.find('=')), "--").value_or("");
+  if (contains(names, name)) return fail("--{} takes no value", name);
+  Error error = fail("{} has no option {}", command.name, word);
+  if (const auto meant = likely_meant(name, names)) error.hints.push_back(text("did you mean --{}?", *meant));
+  return error;
 }
 
 Result<void> check_operands(const Command& command, const Arguments& arguments) {
@@ -68,11 +84,7 @@ Result<Arguments> parse_arguments(const Command& command, int argc, char** argv)
     if (key == ':') return fail("{} needs a value", argv[optind - 1]);
     const auto match =
         std::find_if(table.begin(), table.end(), [&](const option& o) { return o.val == key; });
-    if (match == table.end()) {
-      const bool is_letter = optopt > 0 && optopt < kFirstLongOnly && !has_text(argv[optind - 1], "--");
-      return fail("{} has no option {}", command.name,
-                  is_letter ? text("-{}", static_cast<char>(optopt)) : argv[optind - 1]);
-    }
+    if (match == table.end()) return unknown_option(command, options, argv[optind - 1]);
     const Option& entry = options[match - table.begin()];
     const std::string value = entry.value != nullptr ? optarg : "";
     TRY(check_choice(entry, value));
@@ -90,9 +102,18 @@ std::string help_for(const Command& command) {
                          entry.value != nullptr ? entry.value : ""),
                     entry.help});
   }
-  return text("Usage: gpufence {} [OPTIONS]{}\n\n{}.\n\n{}\n{}\n", command.name,
+  const std::string_view details = command.details;
+  return text("Usage: gpufence {} [OPTIONS]{}\n\n{}.\n\n{}\n{}\n{}", command.name,
               command.operands != nullptr ? text(" {}", command.operands) : "", command.summary,
-              format_table(rows, "  "), command.details);
+              format_table(rows, "  "), details.substr(0, details.find_last_not_of('\n') + 1),
+              command.examples.empty() ? "" : "\nExamples:\n" + table_of(command.examples));
+}
+
+std::string table_of(const std::vector<Example>& examples) {
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(examples.size());
+  for (const auto& [line, effect] : examples) rows.push_back({line, text("# {}", effect)});
+  return format_table(rows, "  ");
 }
 
 }  // namespace gpufence::cli

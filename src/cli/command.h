@@ -16,11 +16,18 @@ inline constexpr int kFoundProblem = 1;
 inline constexpr int kCouldNotRun = 2;
 inline constexpr int kLaunchFailed = 125;
 
+// Completion goes by the placeholder, of an operand too: it knows FILE, PATH, PID, IDS, RUN and USER.
 struct Option {
   const char* name;   // without dashes
   char letter;        // or 0
   const char* value;  // a placeholder, choices such as "index|uuid", or nullptr for a switch
   const char* help;
+};
+
+// Shown in the command's help and its man page. Together they should fit 100 columns.
+struct Example {
+  const char* line;  // as typed at a prompt
+  const char* effect;
 };
 
 struct Arguments {
@@ -45,9 +52,12 @@ struct Command {
   std::vector<Option> options;
   const char* details;  // the rest of --help
   Result<int> (*run)(const Arguments&);
+  std::vector<Example> examples;
 };
 
 Result<Arguments> parse_arguments(const Command& command, int argc, char** argv);
 std::string help_for(const Command& command);
+// An indented line for each, with its effect as a comment.
+std::string table_of(const std::vector<Example>& examples);
 
 }  // namespace gpufence::cli

@@ -3,7 +3,9 @@
 
 #include "base/table.h"
 #include "cli/command.h"
+#include "cli/offers.h"
 #include "cli/output.h"
+#include "cli/spelling.h"
 
 namespace gpufence::cli {
 
@@ -24,6 +26,12 @@ std::vector<CommandEntry> commands() {
   };
 }
 
+std::string first_examples() {
+  return table_of({{"gpufence run python train.py", "wait for a free GPU, and run on it"},
+                   {"gpufence run -d -g 2 python train.py", "two GPUs, and survive a logout"},
+                   {"gpufence doctor", "why does my program not see its GPU?"}});
+}
+
 std::string overview() {
   std::vector<CommandEntry> sorted = commands();
   std::stable_sort(sorted.begin(), sorted.end(), [](const CommandEntry& a, const CommandEntry& b) {
@@ -33,9 +41,9 @@ std::string overview() {
   rows.reserve(sorted.size());
   for (const auto& [name, command] : sorted) rows.push_back({std::string(name), command().summary});
   return text(
-      "Usage: gpufence COMMAND [OPTIONS]\n\nGives a job exactly its GPUs.\n\n{}\n"
+      "Usage: gpufence COMMAND [OPTIONS]\n\nGives a job exactly its GPUs.\n\n{}\nExamples:\n{}\n"
       "'gpufence COMMAND --help' describes a command; 'gpufence --version' prints the version.\n",
-      format_table(rows, "  "));
+      format_table(rows, "  "), first_examples());
 }
 
 Result<int> show(std::string_view content) {
@@ -60,12 +68,41 @@ int exit_status(const Result<int>& result, int on_failure) {
   return result.error().exit_status != 0 ? result.error().exit_status : on_failure;
 }
 
+// A newcomer gets the examples even where the status cannot be had.
+Result<int> greet(char** argv) {
+  const int status = exit_status(invoke(status_command(), 1, argv), kCouldNotRun);
+  TRY(print(text("\nTo begin ('gpufence --help' has more):\n{}", first_examples())));
+  return status;
+}
+
+Result<int> offer(std::string_view what) {
+  return show(TRY(offers_of(what)));
+}
+
+Error unknown_command(std::string_view word) {
+  // What other queues call them.
+  constexpr std::pair<const char*, const char*> kSynonyms[] = {
+      {"kill", "cancel"}, {"stop", "cancel"}, {"queue", "status"},  {"ps", "status"},
+      {"top", "status"},  {"ls", "list"},     {"submit", "run -d"}, {"exec", "run"}};
+  std::vector<std::string> names{"help", "--help", "--version"};
+  for (const CommandEntry& entry : commands()) names.emplace_back(entry.first);
+  std::optional<std::string> meant = likely_meant(word, names);
+  for (const auto& [synonym, name] : kSynonyms) {
+    if (word == synonym) meant = name;
+  }
+  Error error = fail("there is no command '{}'", word);
+  if (meant) error.hints.push_back(text("did you mean 'gpufence {}'?", *meant));
+  if (!meant) error.hints.emplace_back("to start a program on a GPU, put 'gpufence run' before it");
+  return std::move(error).hint("see 'gpufence --help'");
+}
+
 int dispatch(int argc, char** argv) {
-  if (argc < 2) return exit_status(fail("no command was given").hint("see 'gpufence --help'"), kCouldNotRun);
+  if (argc < 2) return exit_status(greet(argv), kCouldNotRun);
   const std::string_view word = argv[1];
   const bool wants_help = word == "help" || word == "--help" || word == "-h";
   if (wants_help && argc == 2) return exit_status(show(overview()), kCouldNotRun);
   if (word == "--version") return exit_status(show("gpufence " GPUFENCE_VERSION "\n"), kCouldNotRun);
+  if (word == "--offer" && argc == 3) return exit_status(offer(argv[2]), kCouldNotRun);
 
   const std::string_view wanted = wants_help ? argv[2] : word;
   for (const auto& [name, definition] : commands()) {
@@ -75,7 +112,7 @@ int dispatch(int argc, char** argv) {
     return exit_status(invoke(command, argc - 1, argv + 1),
                        command.purpose == Purpose::launch ? kLaunchFailed : kCouldNotRun);
   }
-  return exit_status(fail("there is no command '{}'", wanted).hint("see 'gpufence --help'"), kCouldNotRun);
+  return exit_status(unknown_command(wanted), kCouldNotRun);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ setup() {
   cd "$BATS_TEST_TMPDIR" || return
 }
 
-commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
+commands() { gpufence --help | awk '/^Examples/ { exit } /^  [a-z]/ { print $1 }'; }
 
 @test "every adapter that was built is installed, and nothing that is only for tests" {
   assert_equal "$(ls "$PREFIX/bin")" $'gpufence\ngpufence-sim'
@@ -55,6 +55,8 @@ commands() { gpufence --help | awk '/^  [a-z]/ { print $1 }'; }
   assert_equal "$(MANPATH='' man -w gpufence-run)" "$PREFIX/share/man/man1/gpufence-run.1"
   for command in $(commands); do
     grep -qF "gpufence-$command(1)" gpufence.1
+    grep -qx EXAMPLES "gpufence-$command.1" || fail "$command's table has no examples"
+    gpufence "$command" --help | grep -A1 -x Examples: | grep -qF "gpufence $command"
     for option in $(gpufence "$command" --help | sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p'); do
       grep -qe "$option" "gpufence-$command.1" || fail "$command's page lacks $option"
     done
@@ -77,6 +79,7 @@ CASES=('self' 'selftest'
   'run -G 0 --fence na' 'run -G 0 --fence namespace'
   'env --shell=f' 'env --shell=fish'
   'run -g a' 'run -g all'
+  'run -G no' 'run -G none'
   'setup con' 'setup condor'
   'lint slurm.c' 'lint slurm.conf'
   'ray --image ray.s' 'ray --image ray.sif'

@@ -32,11 +32,12 @@ side_by_side() {
 waiting() {
   hold user1 a -G 0-6
   enqueue user2 b -g 2
-  await grep -q "user1 for" b.log
-  assert_equal "$(head -n 1 b.log)" "gpufence: waiting for 2 GPUs, at place 1 in the queue"
+  await grep -q waiting b.log
+  assert_equal "$(<b.log)" "gpufence: waiting for 2 GPUs, at place 1 in the queue"
   try as user3 gpufence run --wait 0.7 -G 3 echo COMMAND RAN
   assert_status 75
   assert_has "at place 2 in the queue"
+  assert_has "user1 for"
   assert_has "gave up waiting for GPU 3 (GPU-b75a4bf8)"
   assert_lacks "COMMAND RAN"
   try as user3 gpufence run --dry-run -g 8 true

@@ -1,5 +1,6 @@
 # The unit tests replay the seeds through these objects. scripts/fuzz links them with libFuzzer.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL harness.cpp targets.cpp "${PROJECT_SOURCE_DIR}/src/cli/command.cpp")
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL harness.cpp targets.cpp "${PROJECT_SOURCE_DIR}/src/cli/command.cpp"
+                                                 "${PROJECT_SOURCE_DIR}/src/cli/spelling.cpp")
 target_include_directories(fuzz_targets PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
 target_link_libraries(fuzz_targets PUBLIC gpufence_core gpufence_sim_spec)
 

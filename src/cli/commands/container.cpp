@@ -106,7 +106,9 @@ const Command& container_command() {
       "the runtime's options, '--gpus all' means all of those, and a request for any other GPU is refused.\n"
       "A subcommand that starts no container runs as it is. The exit status is the runtime's, or 75 (the\n"
       "GPUs are busy), 125 (gpufence failed), 126 (cannot execute) or 127 (not found).",
-      run};
+      run,
+      {{"gpufence container apptainer exec torch.sif python train.py", "on one free GPU"},
+       {"gpufence container -g 2 podman run --rm IMAGE nvidia-smi", "on two"}}};
   return kCommand;
 }
 

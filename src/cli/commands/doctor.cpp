@@ -80,7 +80,10 @@ const Command& doctor_command() {
       "and loads no library.\n"
       "\n"
       "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
-      run};
+      run,
+      {{"gpufence doctor", "this shell"},
+       {"gpufence doctor --pid 4242", "a process that is running"},
+       {"gpufence doctor --node", "the node's health"}}};
   return command;
 }
 

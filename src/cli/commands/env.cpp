@@ -67,7 +67,9 @@ const Command& env_command() {
       "  csh, tcsh       eval `gpufence env --shell csh`\n"
       "  fish            gpufence env --shell fish | source\n\n"
       "This enforces nothing: only programs that honour the variables follow it.",
-      env};
+      env,
+      {{"eval \"$(gpufence env)\"", "point this shell at its job's GPUs"},
+       {"gpufence env -G 0,1 --json", "the variables for these two"}}};
   return kCommand;
 }
 

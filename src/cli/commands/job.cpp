@@ -92,7 +92,9 @@ const Command& job_command() {
       "An attribute's name may be in any letter case. A string is printed without its quotes, and any other\n"
       "expression as it is written; with --json, lists and nested ads become JSON.\n"
       "The exit status is 1 where there is no job, or no such attribute.",
-      job};
+      job,
+      {{"gpufence job", "which job is this, and which GPUs has it?"},
+       {"gpufence job --json", "the same for a script"}}};
   return kCommand;
 }
 

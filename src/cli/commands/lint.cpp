@@ -53,7 +53,9 @@ const Command& lint_command() {
                                "[PATH...]",
                                {{"json", 0, nullptr, "print the findings as JSON"}},
                                kDetails.c_str(),
-                               run};
+                               run,
+                               {{"gpufence lint", "this machine's settings"},
+                                {"gpufence lint ./staging", "files that are not yet installed"}}};
   return command;
 }
 

@@ -93,7 +93,9 @@ const Command& list_command() {
       "The index is the position among the reachable GPUs, in PCI order, as in nvidia-smi.\n"
       "A GPU that only the guard closes keeps its index here, though nvidia-smi leaves it out.\n"
       "The exit status is 1 where a GPU's description could not be read.",
-      list};
+      list,
+      {{"gpufence list", "the GPUs that --gpu-ids can name here"},
+       {"gpufence list --all --json", "every GPU, for a script"}}};
   return kCommand;
 }
 

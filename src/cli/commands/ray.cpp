@@ -21,12 +21,6 @@ ray::Words as_given(const Arguments& arguments, std::initializer_list<const char
   return words;
 }
 
-// Before the wait for GPUs and the cluster. What an image holds cannot be known yet.
-Result<void> require_program(const std::string& name, const std::string& path) {
-  if (has_text(name, "/") ? exists(name) : find_program(name, path).has_value()) return {};
-  return fail("{}: command not found", name).with_exit_status(127);
-}
-
 Result<ray::Settings> settings_of(const Arguments& arguments) {
   ray::Settings settings{.python = ray::python_for(arguments.operands),
                          .options = arguments.values("ray-option")};
@@ -35,8 +29,9 @@ Result<ray::Settings> settings_of(const Arguments& arguments) {
   TRY(ray::folder_parent(environment));
   const std::string path = environment.get("PATH").value_or("/usr/bin:/bin");
   const std::optional<std::string> image = arguments.value("image");
+  // What an image holds cannot be known yet.
   if (!image) {
-    TRY(require_program(arguments.operands.front(), path));
+    TRY(require_program(arguments.operands.front()));
     return settings;
   }
   if (!has_text(*image, "://") && !exists(*image)) return fail_errno("cannot find the image '{}'", *image);
@@ -98,7 +93,9 @@ const Command& ray_command() {
                     "pass this to 'ray start', as in --ray-option=--num-cpus=4; repeatable"},
                    {"start-timeout", 0, "DURATION", "how long the nodes have to join (default: 2m)"}}),
       kDetails.c_str(),
-      run};
+      run,
+      {{"gpufence ray -g 4 python tune.py", "a cluster on four GPUs"},
+       {"gpufence ray --image ray.sif python tune.py", "Ray from an image"}}};
   return kCommand;
 }
 

@@ -60,6 +60,7 @@ Result<int> explain(const Launch& launch, const Arguments& arguments) {
 }
 
 Result<int> run(const Arguments& arguments) {
+  if (!arguments.has("dry-run")) TRY(require_program(arguments.operands.front()));
   Launch launch = TRY(prepare_launch(arguments));
   launch.driver_libraries = true;
   if (arguments.has("dry-run")) return explain(launch, arguments);
@@ -88,7 +89,10 @@ const Command& run_command() {
       "An index is the one that 'gpufence list' prints in the same shell, and CUDA sees the GPUs in the\n"
       "order given. The exit status is the command's, or 75 (the GPUs are busy), 125 (gpufence failed),\n"
       "126 (cannot execute) or 127 (not found).",
-      run};
+      run,
+      {{"gpufence run python train.py", "wait for a free GPU"},
+       {"gpufence run -g 2 --wait 10m python train.py", "two, or give up after ten minutes"},
+       {"gpufence run -G 0,3 bash", "a shell with these two"}}};
   return kCommand;
 }
 

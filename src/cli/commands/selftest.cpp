@@ -38,7 +38,8 @@ const Command& selftest_command() {
       "tried. It takes no lease and puts no work on a GPU, but it does start each library many times.\n"
       "\n"
       "Exit status: 0 passed, 1 failed, 2 nothing could be tested.\n",
-      run};
+      run,
+      {{"sudo gpufence selftest", "try every fence"}, {"gpufence selftest", "try those that you can set"}}};
   return command;
 }
 

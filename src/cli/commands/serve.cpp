@@ -23,7 +23,8 @@ const Command& serve_command() {
       {{"lift-guard", 0, nullptr, "take the guard out of the kernel, and exit"}},
       "It stays in the foreground and listens on /run/gpufence/socket, or on the socket that systemd\n"
       "passes. Stopping it ends no lease and lifts no fence or guard. See 'gpufence setup service'.",
-      serve};
+      serve,
+{{"sudo gpufence serve", "in the foreground, where there is no systemd"}}};
   return kCommand;
 }
 

@@ -59,7 +59,8 @@ const Command& setup_command() {
       "It changes nothing. The lines name the files of this installation.\n"
       "With --check, the exit status is 0 where it is in place, 1 where it is not, and 2 where that\n"
       "cannot be told.",
-      setup};
+      setup,
+{{"gpufence setup service", "print the lines for the service"}, {"gpufence setup service --check", "have they taken effect?"}}};
   return kCommand;
 }
 

@@ -74,7 +74,8 @@ const Command& status_command() {
        {"prometheus", 0, nullptr, "print metrics in Prometheus's text format"}},
       "A trespasser is a process that uses a GPU which its job or user was not given. Where there is one,\n"
       "the exit status is 1, except with --prometheus. 'idle' marks a GPU that is held and doing nothing.",
-      show_status};
+      show_status,
+      {{"gpufence status", "who has what"}, {"gpufence status --watch", "keep it on the screen"}}};
   return kCommand;
 }
 
