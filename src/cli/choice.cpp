@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/quote.h"
+#include "base/size.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -42,13 +43,28 @@ void tell_of_wait(const Error& news) {
   if (!std::exchange(has_told, true)) report({news.message});
 }
 
-Result<Launch> prepare_and_warn(const Request& request) {
-  Launch launch = TRY(prepare(request));
-  for (const Error& problem : unreadable_gpus(launch.node)) report(problem);
-  return launch;
+Result<RunTerms> terms_of(const Arguments& arguments) {
+  RunTerms terms{arguments.value(kName.name).value_or("")};
+  if (arguments.has(kName.name) && terms.name.empty()) return fail("--name needs a name");
+  TRY(check_label("--name", terms.name, kLongestName));
+  if (const auto limit = arguments.value(kTime.name)) {
+    terms.seconds = (TRY(parse_duration(*limit)) + 999) / 1000;
+    if (terms.seconds == 0)
+      return fail("--time '{}' leaves no time", *limit).hint("for no limit, leave it out");
+  }
+  if (const auto share = arguments.value(kMemory.name)) terms.memory = TRY(parse_size(*share));
+  return terms;
 }
 
 }  // namespace
+
+Result<void> check_label(std::string_view option, std::string_view label, size_t longest) {
+  if (label.size() > longest)
+    return fail("{} takes at most {} bytes, and '{}' has {}", option, longest, shortened(label, 20),
+                label.size());
+  if (printable(label) != label) return fail("{} takes plain text on one line, and not '{}'", option, label);
+  return {};
+}
 
 std::vector<Option> with_choice(std::vector<Option> others) {
   others.insert(others.begin(), {kGpus, kGpuIds, kJob, kWait});
@@ -77,7 +93,7 @@ Result<void> require_program(const std::string& name) {
   return cannot_execute(name, code);
 }
 
-Result<Launch> prepare_launch(const Arguments& arguments) {
+Result<Request> request_of(const Arguments& arguments) {
   Request request{.gpu_ids = arguments.value(kGpuIds.name),
                   .job_id = arguments.value(kJob.name),
                   .intent = arguments.has("dry-run") ? Intent::rehearse : Intent::launch,
@@ -90,8 +106,19 @@ Result<Launch> prepare_launch(const Arguments& arguments) {
     request.count = TRY(parse_count(*count));
   }
   if (const auto limit = arguments.value(kWait.name)) request.wait_ms = TRY(parse_duration(*limit));
+  request.terms = TRY(terms_of(arguments));
   TRY(require_no_shared_server(arguments.operands));
-  return prepare_and_warn(request);
+  return request;
+}
+
+Result<Launch> prepare_and_warn(const Request& request) {
+  Launch launch = TRY(prepare(request));
+  for (const Error& problem : unreadable_gpus(launch.node)) report(problem);
+  return launch;
+}
+
+Result<Launch> prepare_launch(const Arguments& arguments) {
+  return prepare_and_warn(TRY(request_of(arguments)));
 }
 
 Result<Launch> prepare_without_lease(const Arguments& arguments) {

@@ -41,7 +41,7 @@ struct Arguments {
 };
 
 // Help lists the commands in this order.
-enum class Purpose { launch, inspect, diagnose, administer };
+enum class Purpose { launch, manage, inspect, diagnose, administer };
 
 struct Command {
   const char* name;

@@ -62,12 +62,6 @@ Result<int> invoke(const Command& command, int argc, char** argv) {
   }
 }
 
-int exit_status(const Result<int>& result, int on_failure) {
-  if (result) return *result;
-  report(result.error());
-  return result.error().exit_status != 0 ? result.error().exit_status : on_failure;
-}
-
 // A newcomer gets the examples even where the status cannot be had.
 Result<int> greet(char** argv) {
   const int status = exit_status(invoke(status_command(), 1, argv), kCouldNotRun);

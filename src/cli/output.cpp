@@ -26,4 +26,10 @@ void report(const Error& error) {
   static_cast<void>(write_all(STDERR_FILENO, text("gpufence: {}\n", error.describe())));
 }
 
+int exit_status(const Result<int>& result, int on_failure) {
+  if (result) return *result;
+  report(result.error());
+  return result.error().exit_status != 0 ? result.error().exit_status : on_failure;
+}
+
 }  // namespace gpufence::cli

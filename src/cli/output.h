@@ -15,5 +15,7 @@ Json json_document(const Json& members);
 Result<void> print_json(const Json& document);
 // To standard error, after "gpufence: ".
 void report(const Error& error);
+// Reports a failure, which exits `on_failure` unless it has a status of its own.
+int exit_status(const Result<int>& result, int on_failure);
 
 }  // namespace gpufence::cli

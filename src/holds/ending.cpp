@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
@@ -16,6 +15,7 @@
 #include "fence/cgroup_tree.h"
 #include "process/exit_watch.h"
 #include "process/marked.h"
+#include "process/orphan.h"
 #include "process/process.h"
 
 #ifndef SYS_pidfd_getfd
@@ -165,12 +165,8 @@ void tell_owner(const Hold& hold, std::string_view message) {
     Result<Pipe> done = make_pipe();
     if (!done) return;
     // The writer is an orphan, so that nobody has to reap one that a full pipe or a hung disk keeps waiting.
-    const pid_t between = fork();
-    if (between == 0) {
-      if (fork() == 0) write_as(*owner, errors.get(), done->in.get(), "gpufence: " + printable(message));
-      _exit(EXIT_SUCCESS);
-    }
-    if (between > 0) TEMP_FAILURE_RETRY(waitpid(between, nullptr, 0));
+    const std::string line = "gpufence: " + printable(message);
+    if (!start_orphan([&] { write_as(*owner, errors.get(), done->in.get(), line); })) return;
     done->in.reset();
     pollfd closed{done->out.get(), POLLIN, 0};
     poll(&closed, 1, kPatienceMs);

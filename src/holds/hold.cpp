@@ -29,7 +29,8 @@ Json encode_hold(const Hold& hold) {
           {"cgroup_ids", hold.cgroup_ids},
           {"pid", hold.leader.pid},
           {"start_tick", hold.leader.start_tick},
-          {"mark", hold.mark}};
+          {"mark", hold.mark},
+          {"name", hold.name}};
 }
 
 Result<Hold> decode_hold(const Json& record) {
@@ -47,7 +48,8 @@ Result<Hold> decode_hold(const Json& record) {
             .fence = text_at(record, "fence"),
             .containers = {CgroupVersion::v2, text_at(record, "containers")},
             .leader = {static_cast<pid_t>(number_at(record, "pid")), number_at(record, "start_tick")},
-            .mark = static_cast<uint64_t>(number_at(record, "mark"))};
+            .mark = static_cast<uint64_t>(number_at(record, "mark")),
+            .name = text_at(record, "name")};
   for (const SaidBy speaker : {SaidBy::service, SaidBy::scheduler}) {
     if (text_at(record, "said_by") == kSpeakers[static_cast<size_t>(speaker)]) hold.said_by = speaker;
   }

@@ -39,6 +39,8 @@ struct Hold {
   ProcessId leader;
   uint64_t mark = 0;
 
+  std::string name;  // its owner's word for it; may be empty
+
   // Only such a hold closes a GPU to others, grants one, or shows as a scheduler's word.
   bool is_established() const { return said_by != SaidBy::user; }
   bool is_schedulers() const { return said_by == SaidBy::scheduler; }

@@ -5,6 +5,8 @@
 #include "fence/question.h"
 #include "launch/choice.h"
 #include "launch/inherited_mask.h"
+#include "launch/leases/mark.h"
+#include "launch/leases/timer.h"
 #include "launch/leases/waiter.h"
 #include "launch/multiplexers.h"
 #include "node/discover.h"
@@ -115,9 +117,9 @@ Result<Obtained> rehearse_lease(const Node& node, const Claim& claim, const Leas
   return obtained;
 }
 
-Result<Obtained> take_lease(Node& node, const Claim& claim, const LeaseRequest& request) {
+Result<Obtained> take_lease(Node& node, const Claim& claim, LeaseRequest request, int64_t start) {
   constexpr int64_t kInventoryLastsMs = 1000;
-  const int64_t start = monotonic_ms();
+  if (request.terms.mark == 0) request.terms.mark = TRY(new_lease_token());
   Obtained obtained{claim.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
   const Addresses gpus = claim.count ? obtained.lease->gpus() : node.addresses_of(claim.grant.gpus);
   if (monotonic_ms() - start > kInventoryLastsMs) {
@@ -143,12 +145,27 @@ Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& req
                 find_empty_mig_gpus(node, claim.grant.gpus, static_cast<int>(limit_ms), close_other_gpus));
   }
   const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(claim);
+  if (request.terms.memory > 0 && scope != "") {
+    return fail("--memory shares one of the machine's GPUs, and this run takes none from the machine")
+        .hint("inside a job or another run, and with no GPU, leave it out");
+  }
+  const Need need = scope ? TRY(need_of(node, claim)) : Need{};
+  const bool launches = request.intent == Intent::launch;
+  const int64_t start = monotonic_ms();
+  if (launches && request.before_queue) TRY(request.before_queue(claim.grant));
+  if (!scope && launches) TRY(start_timer(request.terms.seconds, 0, request.on_queued));
   if (!scope) return Obtained{std::move(claim.grant)};
 
-  const LeaseRequest wanted{TRY(need_of(node, claim)), *scope,          request.command_words,
-                            request.wait_ms,           request.on_wait, request.on_warning};
-  Obtained obtained = TRY(request.intent == Intent::launch ? take_lease(node, claim, wanted)
-                                                           : rehearse_lease(node, claim, wanted));
+  const LeaseRequest wanted{need,
+                            *scope,
+                            request.command_words,
+                            request.wait_ms,
+                            request.on_wait,
+                            request.on_warning,
+                            request.terms,
+                            request.on_queued};
+  Obtained obtained =
+      TRY(launches ? take_lease(node, claim, wanted, start) : rehearse_lease(node, claim, wanted));
   TRY(resolve_with_uuids(node, [&] { return obtained.grant; }));
   return obtained;
 }

@@ -29,6 +29,10 @@ struct Request {
   size_t command_words = 0;
   std::optional<int64_t> wait_ms;
   std::function<void(const Error&)> on_wait, on_warning;
+  RunTerms terms;
+  std::function<void()> on_queued;
+  // For a launch, once the request is known to be possible and before it takes a place. It may wait.
+  std::function<Result<void>(const Grant&)> before_queue;
 };
 
 struct Obtained {

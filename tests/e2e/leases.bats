@@ -200,7 +200,8 @@ in_use() {
   assert_equal "$(gpus_of a)" "1 2 3 4 5 6 7"
   is_free -G 0
   enqueue user3 b
-  await grep -q "0 (GPU-24a2cfec): in use without a lease, by process $intruder" b.log
+  try as user4 gpufence run --wait 0 true
+  assert_has "0 (GPU-24a2cfec): in use without a lease, by process $intruder"
   sed -i "/^compute .* $intruder /d" /run/gpufence-sim/nvml
   kill $intruder
   await has_started b

@@ -101,7 +101,8 @@ const Command& container_command() {
       Purpose::launch,
       "Start a container with exactly its GPUs",
       "[--] RUNTIME ARGS...",
-      with_choice({{"dry-run", 0, nullptr, "print a line for the shell and start nothing"}}),
+      with_choice(
+          {kName, kTime, kMemory, {"dry-run", 0, nullptr, "print a line for the shell and start nothing"}}),
       "RUNTIME is apptainer, singularity, podman, docker or enroot. The GPUs are chosen as for 'run'. Among\n"
       "the runtime's options, '--gpus all' means all of those, and a request for any other GPU is refused.\n"
       "A subcommand that starts no container runs as it is. The exit status is the runtime's, or 75 (the\n"

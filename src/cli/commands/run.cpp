@@ -6,6 +6,9 @@
 #include "cli/output.h"
 #include "fence/preference.h"
 #include "fence/user_namespace.h"
+#include "launch/runs/after.h"
+#include "launch/runs/logout.h"
+#include "launch/runs/supervisor.h"
 #include "plan/hand_down.h"
 
 namespace gpufence::cli {
@@ -59,16 +62,61 @@ Result<int> explain(const Launch& launch, const Arguments& arguments) {
   return 0;
 }
 
-Result<int> run(const Arguments& arguments) {
-  if (!arguments.has("dry-run")) TRY(require_program(arguments.operands.front()));
-  Launch launch = TRY(prepare_launch(arguments));
+// Returns only to fail. `supervisor` is null for a run in the foreground.
+Result<int> start(const Arguments& arguments, const Request& request, Supervisor* supervisor) {
+  Launch launch = TRY(prepare_and_warn(request));
   launch.driver_libraries = true;
-  if (arguments.has("dry-run")) return explain(launch, arguments);
+  if (request.intent == Intent::rehearse) return explain(launch, arguments);
   const FenceKind fence = TRY(enter(launch, fence_choice_of(arguments, launch), id_format_of(arguments)));
   warn_about_rocm(launch, fence);
+  if (supervisor != nullptr) TRY(supervisor->fork_command(launch.lease != nullptr));
   if (fence == FenceKind::private_dev && may_become_runtime(arguments.operands, launch.self.environment))
     TRY(hold_mount_namespace());
   return execute(arguments.operands);
+}
+
+Result<void> warn_of_early_end(const Grant& grant) {
+  const std::optional<Error> danger =
+      grant.job ? fail("this run will not outlast {}", describe(*grant.job))
+                      .hint("before the job ends, wait for it with 'gpufence logs -f'")
+                : danger_at_logout(TRY(this_process()));
+  if (danger) report(*danger);
+  return {};
+}
+
+Result<int> submit(const Arguments& arguments, Request request, const Journal& journal,
+                   const std::vector<RunRecord>& predecessors) {
+  const auto launch = [&](Supervisor& supervisor) {
+    request.terms.mark = supervisor.mark();
+    request.on_queued = [&] { supervisor.detach(); };
+    request.before_queue = [&](const Grant& grant) -> Result<void> {
+      TRY(warn_of_early_end(grant));
+      if (const Result<void> hope = require_none_failed(predecessors); !hope) report(hope.error());
+      if (!predecessors.empty()) supervisor.detach();
+      return await_predecessors(journal, predecessors);
+    };
+    return exit_status(start(arguments, request, &supervisor), kLaunchFailed);
+  };
+  const Supervisor::Answer answer =
+      TRY(Supervisor::submit(journal, {request.terms.name, arguments.operands, launch}));
+  if (!answer.id.empty()) TRY(print(answer.id + "\n"));
+  return answer.exit_status;
+}
+
+Result<int> run(const Arguments& arguments) {
+  Request request = TRY(request_of(arguments));
+  const std::string& program = arguments.operands.front();
+  const bool is_dry_run = request.intent == Intent::rehearse;
+  // A predecessor may build it.
+  if (!is_dry_run && !(arguments.has("after") && has_text(program, "/"))) TRY(require_program(program));
+  if (!arguments.has("detach") && !arguments.has("after")) return start(arguments, request, nullptr);
+
+  const Journal journal = TRY(Journal::of_caller());
+  const std::vector<RunRecord> predecessors = TRY(find_predecessors(journal, arguments.values("after")));
+  if (arguments.has("detach") && !is_dry_run)
+    return submit(arguments, std::move(request), journal, predecessors);
+  request.before_queue = [&](const Grant&) { return await_predecessors(journal, predecessors); };
+  return start(arguments, request, nullptr);
 }
 
 }  // namespace
@@ -79,7 +127,12 @@ const Command& run_command() {
       Purpose::launch,
       "Run a command on exactly its GPUs",
       "[--] COMMAND...",
-      with_choice({{"fence", 0, "auto|cgroup|namespace|landlock|env",
+      with_choice({{"detach", 'd', nullptr, "print an id and return; the output goes to a log"},
+                   kName,
+                   {"after", 0, "RUN,...", "start only once these detached runs have succeeded"},
+                   kTime,
+                   kMemory,
+                   {"fence", 0, "auto|cgroup|namespace|landlock|env",
                     "how to enforce it (default: the strongest available)"},
                    kIdFormat,
                    {"dry-run", 0, nullptr, "print the plan and run nothing"}}),
@@ -92,7 +145,9 @@ const Command& run_command() {
       run,
       {{"gpufence run python train.py", "wait for a free GPU"},
        {"gpufence run -g 2 --wait 10m python train.py", "two, or give up after ten minutes"},
-       {"gpufence run -G 0,3 bash", "a shell with these two"}}};
+       {"gpufence run -G 0,3 bash", "a shell with these two"},
+       {"gpufence run -d --name sweep --time 2h ./train", "in the background, for two hours at most"},
+       {"gpufence run -d --after sweep ./plot", "once all runs of that name have succeeded"}}};
   return kCommand;
 }
 

@@ -24,7 +24,7 @@ const Command& serve_command() {
       "It stays in the foreground and listens on /run/gpufence/socket, or on the socket that systemd\n"
       "passes. Stopping it ends no lease and lifts no fence or guard. See 'gpufence setup service'.",
       serve,
-{{"sudo gpufence serve", "in the foreground, where there is no systemd"}}};
+      {{"sudo gpufence serve", "in the foreground, where there is no systemd"}}};
   return kCommand;
 }
 

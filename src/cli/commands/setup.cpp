@@ -60,7 +60,8 @@ const Command& setup_command() {
       "With --check, the exit status is 0 where it is in place, 1 where it is not, and 2 where that\n"
       "cannot be told.",
       setup,
-{{"gpufence setup service", "print the lines for the service"}, {"gpufence setup service --check", "have they taken effect?"}}};
+      {{"gpufence setup service", "print the lines for the service"},
+       {"gpufence setup service --check", "have they taken effect?"}}};
   return kCommand;
 }
 

@@ -18,8 +18,8 @@ constexpr int64_t kServiceMayBeAwayMs = 5000;
 
 class ServiceWaiter {
  public:
-  ServiceWaiter(const Node& node, const LeaseRequest& request, uint64_t mark)
-      : node_(node), request_(request), need_(request.need), mark_(mark) {}
+  ServiceWaiter(const Node& node, const LeaseRequest& request)
+      : node_(node), request_(request), need_(request.need), mark_(request.terms.mark) {}
 
   Result<std::optional<Lease>> wait() {
     int64_t last_heard = 0;
@@ -53,7 +53,9 @@ class ServiceWaiter {
     wish.update({{"ask", "lease"},
                  {"mark", mark_},
                  {"command_words", request_.command_words},
-                 {"tell_each_place", isatty(STDERR_FILENO) != 0},
+                 {"name", request_.terms.name},
+                 {"seconds", request_.terms.seconds},
+                 {"memory", request_.terms.memory},
                  {"instead", need_.pools != request_.need.pools}});
     return wish;
   }
@@ -66,6 +68,7 @@ class ServiceWaiter {
       if (!answer && (answer.error().code != ETIMEDOUT || place_ == 0)) return answer;
       const int64_t now = monotonic_ms();
       if (now >= deadline_) return gave_up(node_, request_, holders(), place_ - 1);
+      if (request_.on_queued) request_.on_queued();
       if (now >= start_ + kQuietWaitMs && told_place_ != place_ && request_.on_wait)
         request_.on_wait(waiting_news(
             node_, request_, std::exchange(told_place_, place_) == 0 ? holders() : std::vector<std::string>(),
@@ -112,7 +115,12 @@ class ServiceWaiter {
 }  // namespace
 
 Result<std::optional<Lease>> lease_from_service(const Node& node, const LeaseRequest& request) {
-  return ServiceWaiter(node, request, TRY(new_lease_token())).wait();
+  return ServiceWaiter(node, request).wait();
+}
+
+Error needs_service(std::string_view what) {
+  return fail("{} needs the gpufence service, which is not running", what)
+      .hint("'gpufence setup service' prints the lines with which root turns it on");
 }
 
 }  // namespace gpufence

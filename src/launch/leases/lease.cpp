@@ -7,12 +7,13 @@
 #include "launch/leases/keeper.h"
 #include "launch/leases/mark.h"
 #include "launch/leases/tickets.h"
+#include "launch/leases/timer.h"
 
 namespace gpufence {
 
 Result<std::optional<Lease>> Lease::take(const Addresses& gpus, const LeaseRequest& request,
                                          BoardReader& reader) {
-  const RecordName name{RecordKind::lease, TRY(new_lease_token())};
+  const RecordName name{RecordKind::lease, request.terms.mark};
   Locks locks = TRY(Locks::open());
   // In one order, so that of two launches that want the same GPUs, one gets them.
   for (const std::string& address : std::set(gpus.begin(), gpus.end())) {
@@ -33,6 +34,7 @@ Result<std::optional<Lease>> Lease::take(const Addresses& gpus, const LeaseReque
                                 .since_ms = epoch_ms(),
                                 .gpus = gpus,
                                 .keeper = keeper}));
+  TRY(start_timer(request.terms.seconds, name.token, request.on_queued));
   TRY(mark_self(name.token));
   return std::optional(Lease(gpus, std::move(locks), std::move(record)));
 }

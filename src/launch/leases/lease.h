@@ -11,6 +11,14 @@ namespace gpufence {
 
 inline constexpr int kGpusAreBusy = 75;
 
+// What a user may say of a run besides its GPUs.
+struct RunTerms {
+  std::string name;
+  int64_t seconds = 0;  // its time limit, or 0
+  uint64_t memory = 0;  // its share of each GPU in bytes, or 0 for the whole
+  uint64_t mark = 0;    // from new_lease_token; obtain_gpus chooses one, unless its id has been given out
+};
+
 struct LeaseRequest {
   Need need;
   std::string scope;                          // as in Record
@@ -18,6 +26,8 @@ struct LeaseRequest {
   std::optional<int64_t> wait_ms;             // none: for as long as it takes
   std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
   std::function<void(const Error&)> on_warning;
+  RunTerms terms;
+  std::function<void()> on_queued;  // once it has a place; perhaps more than once
 };
 
 // It lasts until the calling process and all of its descendants have gone, whatever becomes of this object.

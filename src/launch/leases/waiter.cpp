@@ -1,7 +1,6 @@
 #include "launch/leases/waiter.h"
 
 #include "base/files.h"
-#include "base/random.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "holds/ledger.h"
@@ -222,7 +221,7 @@ class Waiter {
       // A sweep's launches arrive together, and do not see each other's tickets.
       while (!TRY(ticket_locks_->take(turn_byte(request_.scope, geteuid(), turn_.round))))
         turn_ = {turn_.round + 1, true, turn_.arrival};
-      const RecordName name{RecordKind::ticket, TRY(random_number())};
+      const RecordName name{RecordKind::ticket, request_.terms.mark};
       TRY(ticket_locks_->take(ticket_byte(name.token)));
       ticket_ = Record{.name = name,
                        .pid = getpid(),
@@ -233,6 +232,7 @@ class Waiter {
                        .turn = turn_};
     }
     TRY(write_record(*ticket_));
+    if (request_.on_queued) request_.on_queued();
     return {};
   }
 
@@ -292,6 +292,7 @@ Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request) {
   if (request.scope.empty() && !overrules) {
     if (std::optional<Lease> lease = TRY(lease_from_service(node, request))) return std::move(*lease);
   }
+  if (request.terms.memory > 0) return needs_service("--memory");
   return Waiter(node, request, TRY(BoardReader::open(request.scope))).wait();
 }
 
