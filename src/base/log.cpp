@@ -4,7 +4,7 @@
 #include <sys/un.h>
 
 #include "base/fd.h"
-#include "base/quote.h"
+#include "base/printable.h"
 
 namespace gpufence {
 

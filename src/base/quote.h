@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/printable.h"
+
 namespace gpufence {
 
-// For a terminal or a log: control characters, direction overrides and bytes that are not UTF-8 become \xNN.
-std::string printable(std::string_view input);
 // The most columns that printable(input) can take on a terminal.
 size_t columns_of(std::string_view input);
 // As `printable`, broken between words into lines that fit, of which the later ones are indented.

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "base/quote.h"
+#include "base/printable.h"
 
 namespace gpufence {
 

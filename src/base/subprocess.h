@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/result.h"
 
 namespace gpufence {
@@ -25,8 +26,5 @@ Error cannot_execute(const std::string& program, int code);
 
 // The first executable file of that name in a colon-separated list of folders.
 std::optional<std::string> find_program(const std::string& name, std::string_view search_path);
-
-// Milliseconds on a clock that never steps.
-int64_t monotonic_ms();
 
 }  // namespace gpufence

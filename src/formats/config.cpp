@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/duration.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "formats/config_files.h"
@@ -47,6 +48,19 @@ bool into(const TomlValue& value, Config& config) {
   return read_value(value, config.*Member);
 }
 
+bool read_gpus_per_user(const TomlValue& value, Config& config) {
+  if (value.integer < 1) return false;
+  config.limits.gpus_per_user = static_cast<size_t>(*value.integer);
+  return true;
+}
+
+template <auto Member>
+bool read_time_limit(const TomlValue& value, Config& config) {
+  const int64_t seconds = parse_duration(value.string.value_or("")).value_or(0) / 1000;
+  if (seconds > 0) config.limits.*Member = seconds;
+  return seconds > 0;
+}
+
 struct Setting {
   std::string_view key;
   const char* expected;
@@ -60,6 +74,9 @@ constexpr std::array kSettings{
             into<&Config::guard_exempt_users>},
     Setting{"ssh.exempt_group", "a group's name in double quotes", into<&Config::ssh_exempt_group>},
     Setting{"containers.driver_libraries", "true or false", into<&Config::container_driver_libraries>},
+    Setting{"limits.gpus_per_user", "a number from 1 up", read_gpus_per_user},
+    Setting{"limits.time", R"(a duration in double quotes, such as "48h")", read_time_limit<&Limits::time_s>},
+    Setting{"limits.idle", R"(a duration in double quotes, such as "2h")", read_time_limit<&Limits::idle_s>},
 #define SETTING(key, member, expected) \
   Setting{key, expected,               \
           [](const TomlValue& value, Config& config) { return read_value(value, config.member[key]); }},

@@ -37,6 +37,7 @@ Json files_in(const std::string& copy) {
 
 Json as_json(const TomlValue& value) {
   if (value.boolean) return *value.boolean;
+  if (value.integer) return *value.integer;
   return value.string ? Json(*value.string) : Json(value.strings);
 }
 
@@ -73,7 +74,8 @@ LastGoodConfig load_last_good_config(const ConfigPlaces& places) {
   for (const Json& values : files) {
     for (const auto& [key, value] : values.items()) {
       std::erase(result.unknown, key);
-      if (!apply_setting(key, {boolean_in(value), string_in(value), strings_in(value)}, result.config))
+      if (!apply_setting(key, {boolean_in(value), string_in(value), strings_in(value), integer_in(value)},
+                         result.config))
         result.unknown.push_back(key);
     }
   }

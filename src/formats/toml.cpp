@@ -41,7 +41,7 @@ std::string plain(std::string_view input) {
 }
 
 TomlValue value_of(const toml::node& node) {
-  TomlValue value{node.value_exact<bool>()};
+  TomlValue value{.boolean = node.value_exact<bool>(), .integer = node.value_exact<int64_t>()};
   if (const auto* string = node.as_string()) value.string = plain(string->get());
   const toml::array* array = node.as_array();
   if (array == nullptr || !(array->empty() || array->is_homogeneous<std::string>())) return value;

@@ -14,6 +14,7 @@ struct TomlValue {
   std::optional<bool> boolean;
   std::optional<std::string> string;
   std::optional<std::vector<std::string>> strings;
+  std::optional<int64_t> integer;
 };
 
 struct TomlSetting {

@@ -9,8 +9,10 @@
 #include "fence/usable.h"
 #include "fence/variables.h"
 #include "fence/verify.h"
+#include "holds/observed.h"
 #include "holds/refusals.h"
 #include "node/discover.h"
+#include "node/guard_notice.h"
 #include "plan/hand_down.h"
 
 namespace gpufence {
@@ -35,6 +37,14 @@ Result<void> verify(const Site& site, const Admission& admission, const Cgroup& 
   return {};
 }
 
+void look(const Site& site) {
+  constexpr int kTimeLimitMs = 5000;
+  const std::optional<GuardNotice> guard = read_guard_notice();
+  if (!guard || !may_be_in_use(site.node)) return;
+  if (auto looked = output_of({guard->monitor}, kTimeLimitMs); !looked)
+    log_error("the monitor", looked.error());
+}
+
 }  // namespace
 
 LastGoodConfig read_adapter_settings() {
@@ -48,7 +58,7 @@ LastGoodConfig read_adapter_settings() {
 Result<Site> open_site(const Config& config, bool needs_node) {
   Result<Node> node = discover_node();
   if (!node && needs_node) return node.take_error();
-  return Site{.node = std::move(node).value_or({}), .config = config, .verify = verify};
+  return Site{.node = std::move(node).value_or({}), .config = config, .verify = verify, .look = look};
 }
 
 Result<void> as_mode_says(const Config& config, std::string_view if_refused,

@@ -3,27 +3,15 @@
 #include <ctime>
 
 #include "base/files.h"
-#include "base/json.h"
 #include "base/log.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/cgroup_tree.h"
 #include "holds/guard.h"
 #include "holds/history.h"
-#include "holds/observed.h"
 #include "node/driverless.h"
-#include "node/guard_notice.h"
 
 namespace gpufence {
 namespace {
-
-void look_for_work(const Site& site) {
-  constexpr int kTimeLimitMs = 5000;
-  const Result<Json> guard = site.has_looked ? Error{} : site.ledger.beside().read(kGuardNoticeName);
-  if (!guard || !may_be_in_use(site.node)) return;
-  if (auto looked = output_of({text_at(*guard, "monitor")}, kTimeLimitMs); !looked)
-    log_error("the monitor", looked.error());
-}
 
 Result<void> report(const Site& site, const Admission& admission, const Plan& plan) {
   TRY(foresee_cgroup_fence(*admission.placement));
@@ -45,11 +33,12 @@ Result<void> record(const Site& site, Hold hold) {
   const std::optional<Hold> earlier = site.ledger.find(hold.kind, hold.id).value_or({});
   const bool goes_on = earlier && earlier->uid == hold.uid && earlier->gpus == hold.gpus;
   const bool must_exist = hold.since != 0;
+  if (goes_on && hold.ended_by.empty()) hold.ended_by = earlier->ended_by;
   if (goes_on) hold.since = earlier->since;
   if (goes_on && !earlier->cgroup.path.empty()) hold.cgroup = earlier->cgroup;
   if (goes_on && hold == *earlier) return {};
   if (hold.since == 0) hold.since = time(nullptr);
-  if (!goes_on && hold.is_established() && !hold.gpus.empty()) look_for_work(site);
+  if (!goes_on && hold.is_established() && !hold.gpus.empty() && site.look != nullptr) site.look(site);
 
   const Ledger::Lock lock = TRY(site.ledger.lock());
   if (must_exist && !exists(site.ledger.path_of(hold.kind, hold.id)))
@@ -89,11 +78,13 @@ Result<void> release(const Site& site, const std::string& kind, const std::strin
                      std::string_view ended_by) {
   const std::optional<Hold> hold = site.ledger.find(kind, id).value_or({});
   const bool had_gpus = hold && hold->is_established() && !hold->gpus.empty();
-  if (had_gpus && site.config.guard == Guard::all) look_for_work(site);
+  if (had_gpus && site.config.guard == Guard::all && site.look != nullptr) site.look(site);
 
   const Ledger::Lock lock = TRY(site.ledger.lock());
   TRY(site.ledger.remove(kind, id));
-  if (had_gpus) log_failure("the history", add_to_history(site, *hold, ended_by));
+  if (had_gpus)
+    log_failure("the history",
+                add_to_history(site, *hold, hold->ended_by.empty() ? ended_by : hold->ended_by));
   if (hold) {
     for (const Cgroup& cgroup : {hold->cgroup, hold->containers}) remove_cgroup(cgroup);
   }

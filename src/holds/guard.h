@@ -9,11 +9,11 @@ namespace gpufence {
 // The parent that `setup docker` gives Docker's containers. Root has no exemption below it.
 inline constexpr const char* kContainersCgroup = "/gpufence.slice";
 
-// Attaches a new guard, and only then detaches an earlier one. `monitor` is the program for adapters to run.
-Result<void> raise_guard(const Site& site, const std::string& monitor);
-// No guard is no error.
-Result<void> lift_guard(const Ledger& ledger);
 // Brings the map in line with the ledger, the settings and the monitor's last look, if there is a guard.
 Result<void> follow_ledger(const Site& site);
+
+// The same for the map that `notice` names, and writes the notice. The caller has the ledger's lock.
+Result<void> fill_guard(const Site& site, Json notice);
+Result<void> empty_guard(const Json& notice);
 
 }  // namespace gpufence

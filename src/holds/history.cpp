@@ -41,7 +41,9 @@ Result<void> add_to_history(const Site& site, const Hold& hold, std::string_view
   }
   return add_to_history(site.lasting, {{"kind", hold.kind},
                                        {"id", hold.job.empty() ? hold.id : hold.job},
+                                       {"name", hold.name},
                                        {"uid", hold.uid},
+                                       {"memory", hold.memory},
                                        {"gpus", ids},
                                        {"start", hold.since},
                                        {"ended_by", ended_by}});

@@ -30,7 +30,10 @@ Json encode_hold(const Hold& hold) {
           {"pid", hold.leader.pid},
           {"start_tick", hold.leader.start_tick},
           {"mark", hold.mark},
-          {"name", hold.name}};
+          {"name", hold.name},
+          {"until", hold.until},
+          {"memory", hold.memory},
+          {"ended_by", hold.ended_by}};
 }
 
 Result<Hold> decode_hold(const Json& record) {
@@ -49,7 +52,10 @@ Result<Hold> decode_hold(const Json& record) {
             .containers = {CgroupVersion::v2, text_at(record, "containers")},
             .leader = {static_cast<pid_t>(number_at(record, "pid")), number_at(record, "start_tick")},
             .mark = static_cast<uint64_t>(number_at(record, "mark")),
-            .name = text_at(record, "name")};
+            .name = text_at(record, "name"),
+            .until = number_at(record, "until"),
+            .memory = static_cast<uint64_t>(number_at(record, "memory")),
+            .ended_by = text_at(record, "ended_by")};
   for (const SaidBy speaker : {SaidBy::service, SaidBy::scheduler}) {
     if (text_at(record, "said_by") == kSpeakers[static_cast<size_t>(speaker)]) hold.said_by = speaker;
   }

@@ -12,7 +12,10 @@ namespace gpufence {
 // The kinds that are no scheduler's name.
 inline constexpr const char* kLease = "lease";
 inline constexpr const char* kReservation = "reservation";
+inline constexpr const char* kDrain = "drain";    // root's, of a GPU that nobody is to get
 inline constexpr const char* kFenceOnly = "run";  // a fence that the service set for whoever asked
+
+inline constexpr size_t kLongestName = 200;
 
 enum class SaidBy { user, service, scheduler };
 
@@ -39,8 +42,12 @@ struct Hold {
   ProcessId leader;
   uint64_t mark = 0;
 
-  std::string name;  // its owner's word for it; may be empty
+  std::string name;      // that its user gave it; for a drain, the reason
+  int64_t until = 0;     // when a reservation or a run with a time limit ends; else 0
+  uint64_t memory = 0;   // a run's share of each of its GPUs, in bytes; 0 for all
+  std::string ended_by;  // once someone or some limit has begun to end it
 
+  std::string record_name() const { return kind + "-" + id; }
   // Only such a hold closes a GPU to others, grants one, or shows as a scheduler's word.
   bool is_established() const { return said_by != SaidBy::user; }
   bool is_schedulers() const { return said_by == SaidBy::scheduler; }

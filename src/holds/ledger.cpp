@@ -17,32 +17,22 @@ Result<std::string> record_name(const std::string& kind, const std::string& id) 
   return name;
 }
 
-}  // namespace
-
-std::string Ledger::path_of(const std::string& kind, const std::string& id) const {
-  return holds_.path_of(text("{}-{}", kind, id));
-}
-
-Result<Hold> Ledger::read(const std::string& name) const {
-  Result<Hold> hold = decode_hold(TRY(holds_.read(name)));
-  if (!hold) return hold.take_error().context(text("the record {} is damaged", holds_.path_of(name)));
+Result<Hold> read_hold(const Store& store, const std::string& name) {
+  Result<Hold> hold = decode_hold(TRY(store.read(name)));
+  if (!hold) return hold.take_error().context(text("the record {} is damaged", store.path_of(name)));
   if (record_name(hold->kind, hold->id).value_or("") != name)
-    return fail("the record {} names another holder", holds_.path_of(name));
+    return fail("the record {} names another holder", store.path_of(name));
   return hold;
 }
 
-Result<std::optional<Hold>> Ledger::find(const std::string& kind, const std::string& id) const {
-  Result<Hold> hold = read(TRY(record_name(kind, id)));
-  if (!hold && hold.error().code == ENOENT) return std::optional<Hold>();
-  return std::optional(TRY(std::move(hold)));
-}
+}  // namespace
 
-Result<Ledger::Listing> Ledger::list(const std::string& kind) const {
-  Listing listing;
-  const std::vector<std::string> names = TRY(holds_.names());
+Result<Ledger::Listing> read_holds(const Store& store, const std::string& kind) {
+  Ledger::Listing listing;
+  const std::vector<std::string> names = TRY(store.names());
   for (const std::string& name : names) {
     if (!kind.empty() && !name.starts_with(kind + "-")) continue;
-    Result<Hold> hold = read(name);
+    Result<Hold> hold = read_hold(store, name);
     if (hold) {
       listing.holds.push_back(hold.take());
     } else if (hold.error().code != ENOENT) {
@@ -53,6 +43,20 @@ Result<Ledger::Listing> Ledger::list(const std::string& kind) const {
     return std::pair(a.since, a.id.size()) < std::pair(b.since, b.id.size());
   });
   return listing;
+}
+
+std::string Ledger::path_of(const std::string& kind, const std::string& id) const {
+  return holds_.path_of(text("{}-{}", kind, id));
+}
+
+Result<std::optional<Hold>> Ledger::find(const std::string& kind, const std::string& id) const {
+  Result<Hold> hold = read_hold(holds_, TRY(record_name(kind, id)));
+  if (!hold && hold.error().code == ENOENT) return std::optional<Hold>();
+  return std::optional(TRY(std::move(hold)));
+}
+
+Result<Ledger::Listing> Ledger::list(const std::string& kind) const {
+  return read_holds(holds_, kind);
 }
 
 Result<Ledger::Lock> Ledger::lock() const {

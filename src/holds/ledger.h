@@ -43,10 +43,11 @@ class Ledger {
   Result<void> remove(const std::string& kind, const std::string& id) const;
 
  private:
-  Result<Hold> read(const std::string& name) const;
-
   Store beside_, holds_;
   mutable std::weak_ptr<const Fd> lock_;
 };
+
+// As Ledger::list, for any folder of such records.
+Result<Ledger::Listing> read_holds(const Store& store, const std::string& kind);
 
 }  // namespace gpufence

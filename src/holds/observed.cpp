@@ -12,7 +12,11 @@ Result<Observed> read_observed(const Ledger& ledger) {
                     .scheduler = text_at(record, "scheduler"),
                     .in_use = list_at(record, "in_use"),
                     .leased = list_at(record, "leased"),
-                    .faulty = list_at(record, "faulty")};
+                    .faulty = list_at(record, "faulty"),
+                    .stale = list_at(record, "stale"),
+                    .next_due = number_at(record, "next_due")};
+  for (const auto& [address, size] : member(record, "memory_size").items())
+    observed.memory_size[address] = integer_in(size).value_or(0);
   for (const Json& pass : member(record, "passes")) {
     observed.passes.push_back({static_cast<Pass::Kind>(number_at(pass, "kind")), text_at(pass, "gpu"),
                                static_cast<uint64_t>(number_at(pass, "first")),

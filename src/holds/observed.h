@@ -2,10 +2,17 @@
 // so that neither a vendor's library nor the user database is ever loaded into the service.
 #pragma once
 
+#include <array>
+#include <map>
+
 #include "holds/ledger.h"
 #include "node/node.h"
 
 namespace gpufence {
+
+// Why the monitor looks. Each does all that those before it do.
+enum class Occasion { adapter, grant, routine, asked, start };
+inline constexpr std::array<std::string_view, 5> kOccasions{"", "grant", "routine", "asked", "start"};
 
 // Someone whom the guard lets open a GPU that they do not hold.
 struct Pass {
@@ -26,9 +33,13 @@ struct Observed {
   std::string why_no_guard;  // if not empty, the guard must close nothing
   std::string scheduler;     // the title of one whose daemon runs here
   // Addresses, of instances where a GPU is cut up.
-  std::vector<std::string> in_use;  // a process that is not part of the GPU's hold computes on it
-  std::vector<std::string> leased;  // by a cooperative lease
-  std::vector<std::string> faulty;  // no program can compute on it
+  std::vector<std::string> in_use;              // a process that is not part of the GPU's hold computes on it
+  std::vector<std::string> leased;              // by a cooperative lease
+  std::vector<std::string> faulty;              // no program can compute on it
+  std::map<std::string, uint64_t> memory_size;  // in bytes, where the driver tells it
+  std::vector<std::string>
+      stale;             // the ids of leases that have long been idle, or of which only a daemon is left
+  int64_t next_due = 0;  // when the monitor must look again at the latest, if not 0
 };
 
 // Only root can read it, for it names processes that /proc may hide. The code is ENOENT where there is none.

@@ -17,8 +17,9 @@ struct Site {
 
   // Asks the kernel whether a new fence holds. Null in the service, whose caller does that itself.
   Result<void> (*verify)(const Site&, const Admission&, const Cgroup&, const Plan&) = nullptr;
-  // Whether the monitor has just looked for work in progress, as it must before the guard closes a GPU.
-  bool has_looked = false;
+  // Has the monitor look for work in progress, before the guard closes a GPU. Null for those who have seen to
+  // that.
+  void (*look)(const Site&) = nullptr;
 };
 
 }  // namespace gpufence

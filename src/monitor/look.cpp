@@ -35,7 +35,7 @@ void add_work_in_progress(const Node& node, const Observed& earlier, Observed& o
 
 }  // namespace
 
-Result<Observed> look(const Site& site, const Observed& earlier) {
+Result<Observed> look(const Site& site, const Observed& earlier, Occasion /*occasion*/) {
   Observed observed{.passes = {{Pass::Kind::users, "", 0, kLastSystemUid}},
                     .scheduler = running_scheduler({}).value_or("")};
   add_work_in_progress(site.node, earlier, observed);

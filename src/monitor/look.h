@@ -7,6 +7,6 @@
 namespace gpufence {
 
 // `earlier` is the last look's result.
-Result<Observed> look(const Site& site, const Observed& earlier);
+Result<Observed> look(const Site& site, const Observed& earlier, Occasion occasion);
 
 }  // namespace gpufence

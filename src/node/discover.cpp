@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "node/vendors.h"
 
 namespace gpufence {
@@ -51,6 +52,11 @@ Result<Node> read_inventory(const std::string& root, Recall recall) {
   std::stable_sort(discovery.node.gpus.begin(), discovery.node.gpus.end(), in_pci_order);
   make_addresses_unique(discovery.node.gpus);
   return std::move(discovery.node);
+}
+
+void read_numa_nodes(Node& node) {
+  for (Gpu& gpu : node.gpus)
+    gpu.numa_node = parse_number<int>(trim(read_file(gpu.sysfs + "/numa_node").value_or("")));
 }
 
 }  // namespace gpufence

@@ -20,4 +20,7 @@ Result<Node> read_inventory(const std::string& root = "", Recall recall = Recall
 // This machine's inventory, with what the calling process can reach marked.
 Result<Node> discover_node(Recall recall = Recall::roots);
 
+// Sets each GPU's `numa_node`.
+void read_numa_nodes(Node& node);
+
 }  // namespace gpufence

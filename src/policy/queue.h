@@ -1,5 +1,5 @@
-// The queue's rules: in which order requests are served, and with which GPUs. No I/O.
-// There is no arbiter. Every waiter applies these rules to the same tickets, and takes its own share.
+// What a request needs, and in which order requests are served. No I/O. The service and the cooperative
+// waiters apply the same rules.
 #pragma once
 
 #include <sys/types.h>
@@ -23,6 +23,8 @@ struct Need {
   size_t count = 0;
   std::vector<Addresses> pools;  // all `count` come from one of these, the first for choice
   bool by_name = false;          // these very GPUs, even where a process without a lease is using one
+  int64_t seconds = 0;           // the longest that it will keep them; 0 for no limit
+  uint64_t memory = 0;           // of each, where it is content to share them; else 0
 };
 
 Need need_for_named(const Node& node, const std::vector<GpuRef>& gpus);
@@ -51,19 +53,5 @@ struct Queued {
 // `queue` is in order. `last_served` is whoever took the latest lease that is still held.
 Turn next_turn(const std::vector<Queued>& queue, uid_t uid, std::optional<uid_t> last_served,
                bool any_is_free, int64_t now);
-
-struct Supply {
-  std::set<std::string> free;            // not leased
-  std::set<std::string> in_use;          // of those, the ones that a process is using all the same
-  std::map<std::string, int> numa_node;  // where it is known
-};
-
-struct Share {
-  Addresses gpus;
-  bool is_enough = false;  // otherwise they are set aside, so that a large request is not starved
-};
-
-// Takes the share of the next request in the queue out of `supply`.
-Share take_share(const Need& need, Supply& supply);
 
 }  // namespace gpufence

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "fence/usable.h"
+#include "holds/calendar.h"
 #include "node/health.h"
 #include "policy/supply.h"
 #include "process/process.h"
@@ -19,13 +20,16 @@ Result<std::vector<GpuRef>> allocate_gpus(const Site& site, size_t count, std::s
     return node[ref.gpu].runtime == Runtime::none || !node[ref.gpu].problem.empty();
   });
 
+  // A drained GPU is in the ledger only while the service runs.
+  const Ledger::Listing drains = TRY(read_calendar(kDrain, site.lasting));
   std::vector<GpuRef> free;
   for (const bool spares_leases : {true, false}) {
     if (!spares_leases) std::erase_if(listing.holds, [](const Hold& hold) { return !hold.is_schedulers(); });
     Supply supply = supply_of(node, listing.holds);
+    for (const Hold& drain : drains.holds) supply.add(drain);
     free = usable;
-    std::erase_if(free, [&](const GpuRef& ref) { return !supply.free.contains(node.address_of(ref)); });
-    if (free.size() >= count) return gpus_at(node, take_share(need_for_any(node, free, count), supply).gpus);
+    std::erase_if(free, [&](const GpuRef& ref) { return !supply.parts[node.address_of(ref)].is_free(); });
+    if (free.size() >= count) return gpus_at(node, share_of(need_for_any(node, free, count), 0, supply).gpus);
   }
   std::vector<std::string> holders;
   for (const Hold& hold : listing.holds) {

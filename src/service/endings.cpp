@@ -10,7 +10,7 @@ std::vector<Hold> Endings::find(const std::vector<Hold>& holds, const std::set<p
   std::map<std::string, Fd> watched;
   for (const Hold& hold : holds) {
     if (!hold.ends_with_its_processes()) continue;
-    const std::string key = text("{}-{}", hold.kind, hold.id);
+    const std::string key = hold.record_name();
     if (auto known = watched_.extract(key)) {
       watched.insert(std::move(known));
       continue;

@@ -4,10 +4,8 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "formats/last_good_config.h"
 #include "holds/admit.h"
 #include "holds/refusals.h"
-#include "node/discover.h"
 #include "process/proc_files.h"
 #include "schedulers/witness.h"
 
@@ -81,9 +79,7 @@ Result<Json> fence_lease(const Site& site, const Hold& lease, const Json& reques
                                      .is_command = true})));
 }
 
-Result<Json> fence_caller(Site site, const Caller& caller, const Json& request) {
-  site.node = TRY(read_inventory("", Recall::roots));
-  site.has_looked = false;
+Result<Json> fence_caller(const Site& site, const Caller& caller, const Json& request) {
   const std::vector<GpuRef> gpus = TRY(gpus_in(site, request));
   const PinnedCaller pinned = TRY(PinnedCaller::pin(caller));
   Placement placement{
@@ -93,7 +89,6 @@ Result<Json> fence_caller(Site site, const Caller& caller, const Json& request) 
 
   const Hold hold = TRY(hold_for(site, caller, request, site.node.addresses_of(gpus)));
   const Witness* witness = find_witness(hold.kind);
-  if (witness != nullptr) site.config = load_last_good_config().config;
   Result<Admitted> admitted =
       admit(site, {.subject = text("{} job {}", witness != nullptr ? witness->title : "", hold.job),
                    .hold = hold,

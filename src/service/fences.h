@@ -14,6 +14,6 @@ Result<Json> fence_lease(const Site& site, const Hold& lease, const Json& reques
 
 // Fences any other caller. For a child of the service, since the kernel may take milliseconds to move a
 // process.
-Result<Json> fence_caller(Site site, const Caller& caller, const Json& request);
+Result<Json> fence_caller(const Site& site, const Caller& caller, const Json& request);
 
 }  // namespace gpufence

@@ -1,12 +1,9 @@
 // gpufence-service: the root service. It gives any user's process a cgroup fence, decides leases, and keeps
 // the guard.
-//
-//   gpufence-service [--lift-guard]
 #include <sys/resource.h>
 
 #include "base/files.h"
 #include "base/installation.h"
-#include "holds/guard.h"
 #include "service/listener.h"
 #include "service/server.h"
 
@@ -22,13 +19,10 @@ size_t quarter_of_the_descriptors() {
   return std::min<size_t>(limit.rlim_cur / 4, 8192);
 }
 
-Result<void> run(const std::vector<std::string_view>& arguments) {
+Result<void> run() {
   if (geteuid() != 0)
     return fail("the service needs root").hint("'gpufence setup service' shows how to install it");
-  Site site{.has_looked = true};
-  if (arguments == std::vector<std::string_view>{"--lift-guard"}) return lift_guard(site.ledger);
-  if (!arguments.empty()) return fail("the only option is --lift-guard");
-
+  Site site;
   const Fd listener = TRY(open_listener());
   const size_t most = quarter_of_the_descriptors();
   Children children(listener.get());
@@ -40,8 +34,8 @@ Result<void> run(const std::vector<std::string_view>& arguments) {
 }  // namespace
 }  // namespace gpufence
 
-int main(int argc, char** argv) {
-  const gpufence::Result<void> served = gpufence::run({argv + 1, argv + argc});
+int main() {
+  const gpufence::Result<void> served = gpufence::run();
   if (served) return 0;
   static_cast<void>(gpufence::write_all(STDERR_FILENO, "gpufence: " + served.error().describe() + "\n"));
   return 2;

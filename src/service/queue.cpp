@@ -2,14 +2,14 @@
 
 #include <ctime>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "fence/cgroup_tree.h"
 #include "holds/admit.h"
-#include "policy/supply.h"
+#include "launch/leases/machine_supply.h"
 #include "process/marked.h"
 #include "schedulers/witness.h"
 
@@ -21,8 +21,23 @@ constexpr size_t kWaitersPerUser = 2048;
 // place.
 constexpr int64_t kTimeToReturnMs = 5000, kPlaceIsKeptMs = 60'000;
 
-Addresses parts_of(const Node& node) {
-  return node.addresses_of(node.smallest_parts(node.whole_gpus()));
+// With the site's time limit, unless it has a shorter one.
+Result<Need> within_limits(Need need, uid_t uid, const Limits& limits, const Observed& observed) {
+  if (uid != 0 && need.count > limits.gpus_per_user.value_or(SIZE_MAX))
+    return fail("{} can never be had: the limit here is {} for each user", counted(need.count, "GPU"),
+                *limits.gpus_per_user);
+  if (need.seconds > limits.time_s.value_or(INT64_MAX))
+    return fail("--time is more than this machine's limit of {} seconds", *limits.time_s);
+  if (need.seconds == 0) need.seconds = limits.time_s.value_or(0);
+  const auto is_too_small = [&](const std::string& address) {
+    return !observed.memory_size.contains(address) || observed.memory_size.at(address) < need.memory;
+  };
+  if (need.memory == 0) return need;
+  for (Addresses& pool : need.pools) std::erase_if(pool, is_too_small);
+  std::erase_if(need.pools, [&](const Addresses& pool) { return pool.size() < need.count; });
+  if (need.pools.empty())
+    return fail("--memory can never be had: too few of the GPUs are known to have {} MiB", need.memory >> 20);
+  return need;
 }
 
 // As by Ctrl-Z, or in a frozen cgroup.
@@ -34,6 +49,12 @@ bool is_suspended(pid_t pid) {
 }
 
 }  // namespace
+
+Result<std::string> cancelled_by(const Hold& hold, uid_t caller) {
+  if (caller != 0 && caller != hold.uid)
+    return fail("{} is another user's, and only root can cancel that", hold.id).with_code(EPERM);
+  return text("cancel by {}", caller == hold.uid ? "its owner" : "root");
+}
 
 Queue::Queue(const Site& site, Children& children, Locks locks, size_t most_waiters)
     : site_(site),
@@ -56,12 +77,12 @@ Result<void> Queue::join(Caller& caller, const Json& request, const Observed& ob
   const Hold* known = held ? &*held : waiter != waiters_.end() ? &waiter->ticket.lease : nullptr;
   if (known != nullptr && (known->leader != caller.process() || known->uid != caller.uid()))
     return fail("another launch has the id {}", id);
-  if (held && (!is_true_at(request, "instead") || !held->fence.empty()))
-    return send_packet(caller.connection(), {{"granted", held->gpus}}), Result<void>();
-  if (caller.uid() != 0 && !observed.scheduler.empty())
-    return fail("{} hands out this node's GPUs, and you have no job here", observed.scheduler);
+  if (held && (!is_true_at(request, "instead") || !held->fence.empty())) {
+    send_packet(caller.connection(), {{"granted", held->gpus}});
+    return {};
+  }
 
-  if (waiter == waiters_.end()) waiter = TRY(add(caller, request, held));
+  if (waiter == waiters_.end()) waiter = TRY(add(caller, request, held, observed));
   waiter->connection = caller.take_connection();
   waiter->tell_each_place = is_true_at(request, "tell_each_place");
   waiter->told_place = 0;
@@ -70,34 +91,33 @@ Result<void> Queue::join(Caller& caller, const Json& request, const Observed& ob
 }
 
 Result<Queue::Waiters::iterator> Queue::add(const Caller& caller, const Json& request,
-                                            const std::optional<Hold>& earlier) {
+                                            const std::optional<Hold>& earlier, const Observed& observed) {
   std::vector<Queued> queued;
   for (const Waiter& waiter : waiters_) queued.push_back({waiter.ticket.lease.uid, waiter.ticket.turn});
   const size_t own =
       std::count_if(queued.begin(), queued.end(), [&](const Queued& q) { return q.uid == caller.uid(); });
   if (own >= std::min(kWaitersPerUser, most_waiters_ / 2) || queued.size() >= most_waiters_)
     return fail("the queue is full: {} requests wait, and {} of them are yours", queued.size(), own);
-  size_t held = 0;
-  const Ledger::Listing leases = TRY(site_.ledger.list(kLease));
-  for (const Hold& hold : leases.holds) held += hold.gpus.size();
-
+  const Need need =
+      TRY(within_limits(TRY(need_in(request, site_.node)), caller.uid(), site_.config.limits, observed));
+  const bool any_is_free = supply_of(site_.node, TRY(site_.ledger.list()).holds).has_free();
   const auto mark = static_cast<uint64_t>(number_at(request, "mark"));
-  const Ticket ticket{
-      {.kind = kLease,
-       .id = lease_id(mark),
-       .uid = caller.uid(),
-       .said_by = SaidBy::service,
-       .since = time(nullptr),
-       .cgroup = earlier.value_or(Hold{}).cgroup,
-       .leader = caller.process(),
-       .mark = mark},
-      TRY(need_in(request, site_.node)),
-      next_turn(queued, caller.uid(), last_served_, held < parts_of(site_.node).size(), monotonic_ms()),
-      static_cast<size_t>(number_at(request, "command_words"))};
+  const Ticket ticket{{.kind = kLease,
+                       .id = lease_id(mark),
+                       .uid = caller.uid(),
+                       .said_by = SaidBy::service,
+                       .since = time(nullptr),
+                       .cgroup = earlier.value_or(Hold{}).cgroup,
+                       .leader = caller.process(),
+                       .mark = mark,
+                       .name = text_at(request, "name").substr(0, kLongestName)},
+                      need,
+                      next_turn(queued, caller.uid(), last_served_, any_is_free, monotonic_ms()),
+                      static_cast<size_t>(number_at(request, "command_words"))};
   if (!is_outer_mark(mark)) return fail("the request has no mark");
   if (earlier) {
     TRY(release(site_, kLease, earlier->id, "a fault of the GPU"));
-    unlock(*earlier);
+    unlock(earlier->gpus);
   }
   const auto behind = std::find_if(waiters_.begin(), waiters_.end(),
                                    [&](const Waiter& w) { return ticket.turn < w.ticket.turn; });
@@ -144,27 +164,23 @@ std::map<std::string, Addresses> Queue::decide(const std::vector<Hold>& holds,
                                                const Observed& observed) const {
   std::map<std::string, Addresses> grants;
   if (waiters_.empty()) return grants;
-  Supply supply = supply_of(site_.node, holds);
-  for (const std::string& address : parts_of(site_.node)) {
-    if (!supply.free.contains(address)) continue;
-    const bool is_faulty = contains(observed.faulty, address);
-    if (is_faulty || contains(observed.in_use, address)) supply.in_use.insert(address);
-    if (contains(observed.leased, address) || locks_.is_taken(gpu_byte("", address)).value_or(true))
-      supply.free.erase(address);
+  Supply supply = machine_supply(site_, holds, observed);
+  for (auto& [address, part] : supply.parts) {
+    if (part.is_free() && locks_.is_taken(gpu_byte("", address)).value_or(true))
+      supply.add({.kind = kLease, .gpus = {address}});
   }
-  for (auto waiter = waiters_.begin(); waiter != waiters_.end() && !supply.free.empty(); ++waiter) {
-    const Share share = take_share(waiter->ticket.need, supply);
-    if (!share.gpus.empty() && is_passed_over(*waiter)) {
-      supply.free.insert(share.gpus.begin(), share.gpus.end());
-    } else if (share.is_enough && waiter->connection) {
-      grants[waiter->ticket.lease.id] = share.gpus;
-    }
+  for (auto waiter = waiters_.begin(); waiter != waiters_.end() && supply.has_free(); ++waiter) {
+    const Ticket& ticket = waiter->ticket;
+    const Share share = share_of(ticket.need, ticket.lease.uid, supply);
+    if (!share.gpus.empty() && is_passed_over(*waiter)) continue;
+    take(share, ticket.need, ticket.lease.uid, supply);
+    if (share.is_enough && waiter->connection) grants[ticket.lease.id] = share.gpus;
   }
   return grants;
 }
 
-bool Queue::could_serve(const std::vector<Hold>& holds) const {
-  return !decide(holds, {}).empty();
+bool Queue::could_serve(const std::vector<Hold>& holds, const Observed& observed) const {
+  return !decide(holds, observed).empty();
 }
 
 void Queue::serve(const std::vector<Hold>& holds, const Observed& observed) {
@@ -200,6 +216,8 @@ Result<void> Queue::grant(const Waiter& waiter, const Addresses& gpus, const Obs
   Hold lease = waiter.ticket.lease;
   lease.gpus = gpus;
   lease.since = 0;
+  lease.until = waiter.ticket.need.seconds != 0 ? time(nullptr) + waiter.ticket.need.seconds : 0;
+  lease.memory = waiter.ticket.need.memory;
   if (const Result<uint64_t> id = lease.cgroup.version == CgroupVersion::v2 && lease.cgroup.path.size() > 1
                                       ? cgroup_id(lease.cgroup)
                                       : Error{})
@@ -211,7 +229,10 @@ Result<void> Queue::grant(const Waiter& waiter, const Addresses& gpus, const Obs
     TRY(admit(site_, {.hold = lease, .is_command = true}));
     return {};
   };
-  if (Result<void> taken = take(); !taken) return unlock(lease), std::move(taken);
+  if (Result<void> taken = take(); !taken) {
+    unlock(gpus);
+    return taken;
+  }
   Addresses in_use = gpus;
   std::erase_if(in_use, [&](const std::string& address) { return !contains(observed.in_use, address); });
   send_packet(waiter.connection.get(), {{"granted", gpus}, {"in_use", in_use}});
@@ -220,8 +241,21 @@ Result<void> Queue::grant(const Waiter& waiter, const Addresses& gpus, const Obs
   return {};
 }
 
-void Queue::unlock(const Hold& lease) const {
-  for (const std::string& address : lease.gpus) locks_.drop(gpu_byte("", address));
+void Queue::unlock(const Addresses& gpus) const {
+  Supply supply = supply_of(site_.node, site_.ledger.list(kLease).value_or({}).holds);
+  for (const std::string& address : gpus) {
+    if (!supply.parts[address].is_leased) locks_.drop(gpu_byte("", address));
+  }
+}
+
+Result<bool> Queue::cancel(const std::string& id, uid_t caller) {
+  const auto waiter = find(id);
+  if (waiter == waiters_.end()) return false;
+  send_error(waiter->connection.get(),
+             fail("it was ended by {} before it started", TRY(cancelled_by(waiter->ticket.lease, caller)))
+                 .with_code(ECANCELED));
+  leave(waiter);
+  return true;
 }
 
 std::vector<int> Queue::descriptors() const {
@@ -231,8 +265,11 @@ std::vector<int> Queue::descriptors() const {
 }
 
 void Queue::leave(int descriptor) {
-  const auto waiter = std::find_if(waiters_.begin(), waiters_.end(),
-                                   [&](const Waiter& w) { return w.connection.get() == descriptor; });
+  leave(std::find_if(waiters_.begin(), waiters_.end(),
+                     [&](const Waiter& w) { return w.connection.get() == descriptor; }));
+}
+
+void Queue::leave(Waiters::iterator waiter) {
   if (waiter == waiters_.end()) return;
   waiter->connection.reset();
   if (waiter->is_placed) drop(waiter, false);

@@ -12,6 +12,9 @@
 
 namespace gpufence {
 
+// What `ended_by` is to say. Fails unless the caller is root or the owner.
+Result<std::string> cancelled_by(const Hold& hold, uid_t caller);
+
 class Queue {
  public:
   // Takes over the tickets and the leases of an earlier service.
@@ -20,11 +23,13 @@ class Queue {
   // Gives the caller a place, or the place or the lease that it has already, and keeps its connection.
   Result<void> join(Caller& caller, const Json& request, const Observed& observed);
 
-  // Whether `serve` would grant anything, were nobody computing.
-  bool could_serve(const std::vector<Hold>& holds) const;
+  // Whether `serve` would grant anything.
+  bool could_serve(const std::vector<Hold>& holds, const Observed& observed) const;
   void serve(const std::vector<Hold>& holds, const Observed& observed);
-  // Lets cooperative launches have the GPUs of a lease that has ended.
-  void unlock(const Hold& lease) const;
+  // Lets cooperative launches have those of these GPUs that no lease has any more.
+  void unlock(const Addresses& gpus) const;
+  // Sends a waiter away, if `caller` may. False where none has this id.
+  Result<bool> cancel(const std::string& id, uid_t caller);
 
   // A waiter has nothing more to say, so its descriptor is ready only once it has gone.
   std::vector<int> descriptors() const;
@@ -43,13 +48,14 @@ class Queue {
   };
   using Waiters = std::list<Waiter>;
 
-  Result<Waiters::iterator> add(const Caller& caller, const Json& request,
-                                const std::optional<Hold>& earlier);
+  Result<Waiters::iterator> add(const Caller& caller, const Json& request, const std::optional<Hold>& earlier,
+                                const Observed& observed);
   void place(const Caller& caller, const Ticket& ticket);
   std::map<std::string, Addresses> decide(const std::vector<Hold>& holds, const Observed& observed) const;
   bool is_passed_over(const Waiter& waiter) const;
   Result<void> grant(const Waiter& waiter, const Addresses& gpus, const Observed& observed);
   Waiters::iterator find(const std::string& id);
+  void leave(Waiters::iterator waiter);
   Waiters::iterator drop(Waiters::iterator waiter, bool has_lease);
 
   const Site& site_;

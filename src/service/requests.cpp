@@ -2,10 +2,14 @@
 
 #include "base/barrier.h"
 #include "base/json.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "fence/cgroup_tree.h"
 #include "holds/admit.h"
+#include "holds/calendar.h"
 #include "holds/guard.h"
+#include "holds/guard_table.h"
+#include "policy/reservations.h"
 #include "service/fences.h"
 
 namespace gpufence {
@@ -15,16 +19,15 @@ bool answer(const Caller& caller, const Result<Json>& result) {
   return result ? send_packet(caller.connection(), *result) : send_error(caller.connection(), result.error());
 }
 
-void fence(const Service& service, const Caller& caller, const Json& request) {
+Result<Json> fence(const Service& service, const Caller& caller, const Json& request) {
   const std::optional<Hold> lease = unfenced_lease_of(service.site, caller);
   if (lease && !lease->cgroup.path.empty() &&
-      caller.cgroups().value_or({}).in(lease->cgroup.version) == lease->cgroup.path) {
-    answer(caller, fence_lease(service.site, *lease, request));
-  } else {
-    service.children.start(
-        caller.uid(), [&] { return answer(caller, fence_caller(service.site, caller, request)); },
-        [&queue = service.queue](bool /*succeeded*/) { queue.has_news = true; });
-  }
+      TRY(caller.cgroups()).in(lease->cgroup.version) == lease->cgroup.path)
+    return fence_lease(service.site, *lease, request);
+  service.children.start(
+      caller.uid(), [&] { return answer(caller, fence_caller(service.site, caller, request)); },
+      [&queue = service.queue](bool /*succeeded*/) { queue.has_news = true; });
+  return Json();
 }
 
 Result<Json> note_fence(const Site& site, const Caller& caller, const Json& request) {
@@ -52,35 +55,76 @@ Result<Json> make_containers_cgroup(const Site& site, const Caller& caller, cons
   return Json{{"cgroup", hold->containers.path}};
 }
 
-Result<void> dispatch(const Service& service, Caller& caller) {
-  const Json request = TRY(caller.read_request());
-  const std::string ask = string_in(member(request, "ask")).value_or("fence");
-  if (ask == "fence") {
-    fence(service, caller, request);
-  } else if (ask == "lease") {
-    Result<void> joined = service.queue.join(caller, request, service.steward.observed());
-    if (joined || joined.error().code != kNoSuchGpu) return joined;
-    service.steward.read_inventory_again();
-    return service.queue.join(caller, request, service.steward.observed());
-  } else if (ask == "fenced") {
-    answer(caller, note_fence(service.site, caller, request));
-  } else if (ask == "containers") {
-    answer(caller, make_containers_cgroup(service.site, caller, request));
-  } else if (ask == "look") {
-    service.steward.after_next_look([connection = std::make_shared<Fd>(caller.take_connection())] {
-      send_packet(connection->get(), Json::object());
-    });
-  } else {
-    return fail("this service does not know that request").hint("it may be older than this gpufence");
+// The client chooses the GPUs, and this checks the choice.
+Result<Json> reserve(const Site& site, const Caller& caller, const Json& request) {
+  constexpr int64_t kFurthestS = int64_t{5 * 366} * 24 * 3600;
+  const int64_t now = time(nullptr);
+  const Hold wanted{.kind = kReservation,
+                    .id = lease_id(TRY(random_number())),
+                    .uid = caller.uid(),
+                    .gpus = site.node.addresses_of(
+                        site.node.smallest_parts(TRY(gpus_at(site.node, list_at(request, "gpus"))))),
+                    .said_by = SaidBy::service,
+                    .since = std::max(number_at(request, "since"), now),
+                    .name = text_at(request, "name").substr(0, kLongestName),
+                    .until = number_at(request, "until")};
+  if (wanted.gpus.empty() || wanted.until <= wanted.since || wanted.until > now + kFurthestS)
+    return fail("a reservation needs a GPU, and must end within five years from now");
+  const Ledger::Listing booked = TRY(read_calendar(kReservation, site.lasting));
+  TRY(check_booking(wanted, booked.holds, now, site.config.limits.gpus_per_user));
+  TRY(calendar_of(kReservation, site.lasting).write(wanted.record_name(), encode_hold(wanted)));
+  return Json{{"id", wanted.id}};
+}
+
+// The monitor sends the signals, and releases a reservation whose file has gone.
+Result<Json> cancel(const Service& service, const Caller& caller, const std::string& id) {
+  const Site& site = service.site;
+  if (TRY(service.queue.cancel(id, caller.uid()))) return Json::object();
+  std::vector<Hold> known = TRY(site.ledger.list()).holds;
+  const Ledger::Listing booked = TRY(read_calendar(kReservation, site.lasting));
+  known.insert(known.end(), booked.holds.begin(), booked.holds.end());
+  for (Hold& hold : known) {
+    if (hold.id != id || (hold.kind != kLease && hold.kind != kReservation)) continue;
+    hold.ended_by = TRY(cancelled_by(hold, caller.uid()));
+    if (TRY(site.ledger.find(hold.kind, id))) TRY(admit(site, {.hold = hold, .is_command = true}));
+    if (hold.kind == kReservation) TRY(calendar_of(kReservation, site.lasting).remove(hold.record_name()));
+    service.steward.ask_for_look(Occasion::routine);
+    return Json::object();
   }
-  return {};
+  return fail("no run or reservation has that id").with_code(ENOENT);
+}
+
+// Null where the answer is someone else's to give.
+Result<Json> dispatch(const Service& service, Caller& caller, const Json& request) {
+  const std::string ask = string_in(member(request, "ask")).value_or("fence");
+  const std::string& scheduler = service.steward.observed().scheduler;
+  if ((ask == "lease" || ask == "reserve") && caller.uid() != 0 && !scheduler.empty())
+    return fail("{} hands out this node's GPUs, and you have no job here", scheduler);
+  if (ask == "fence") return fence(service, caller, request);
+  if (ask == "fenced") return note_fence(service.site, caller, request);
+  if (ask == "containers") return make_containers_cgroup(service.site, caller, request);
+  if (ask == "reserve") return reserve(service.site, caller, request);
+  if (ask == "cancel") return cancel(service, caller, text_at(request, "id"));
+  if (ask == "look") return Json::object();
+  if (ask != "lease")
+    return fail("this service does not know that request").hint("it may be older than this gpufence");
+  TRY(service.queue.join(caller, request, service.steward.observed()));
+  return Json();
 }
 
 }  // namespace
 
-void serve_request(const Service& service, Caller caller) {
-  const Result<void> served = without_exceptions([&] { return dispatch(service, caller); });
-  if (!served) send_error(caller.connection(), served.error());
+bool needs_look(const Site& site, const Json& request) {
+  const auto is_new = [&](const Addresses& gpus) { return !gpus_at(site.node, gpus); };
+  const Need need = decode_need(request);
+  return text_at(request, "ask") == "look" || is_new(list_at(request, "gpus")) ||
+         std::any_of(need.pools.begin(), need.pools.end(), is_new) ||
+         (request.contains("scheduler") && wants_guard(site.config) && may_be_in_use(site.node));
+}
+
+void serve_request(const Service& service, Caller caller, const Json& request) {
+  const Result<Json> result = without_exceptions([&] { return dispatch(service, caller, request); });
+  if (!result || !result->is_null()) answer(caller, result);
 }
 
 }  // namespace gpufence

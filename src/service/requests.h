@@ -5,7 +5,9 @@
 //   lease       count, pools, by_name, mark, ...         answers with a place in the queue, and later with
 //   GPUs fenced      fence                                    notes the fence that a lease's leader has set
 //   itself containers  kind, id                                 makes a cgroup for the containers of a hold
-//   of the caller's look                                                 answers once the monitor has looked
+//   of the caller's reserve     gpus, since, until, name                 books those GPUs, and answers with
+//   an id cancel      id                                       ends a lease, a place in the queue or a
+//   reservation look                                                 answers once the monitor has looked
 #pragma once
 
 #include "service/steward.h"
@@ -19,7 +21,10 @@ struct Service {
   Steward& steward;
 };
 
-// Reads the caller's request and answers it, now or later. Never blocks.
-void serve_request(const Service& service, Caller caller);
+// Whether the monitor must look first: for a GPU that is new, or because the request may close one to others.
+bool needs_look(const Site& site, const Json& request);
+
+// Answers now or later. Never blocks.
+void serve_request(const Service& service, Caller caller, const Json& request);
 
 }  // namespace gpufence

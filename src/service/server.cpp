@@ -5,7 +5,8 @@
 
 #include <csignal>
 
-#include "base/subprocess.h"
+#include "base/clock.h"
+#include "base/json.h"
 
 namespace gpufence {
 namespace {
@@ -22,6 +23,8 @@ struct Connection {
   Caller caller;
   int64_t deadline;
   bool has_asked = false;
+  Json request;       // once it has been read
+  uint64_t look = 0;  // the monitor's, that it waits for
 };
 
 struct User {
@@ -53,20 +56,29 @@ class Server {
   // Users take turns. Returns when this one must be looked at again.
   int64_t serve_one(uid_t uid, User& user, int64_t now) {
     user.connections.remove_if([&](const Connection& c) { return !c.has_asked && c.deadline <= now; });
-    const auto next = std::find_if(user.connections.begin(), user.connections.end(),
-                                   [](const Connection& c) { return c.has_asked; });
+    Steward& steward = service_.steward;
+    const auto is_due = [&](const Connection& c) { return c.has_asked && c.look <= steward.looks_done(); };
+    const auto next = std::find_if(user.connections.begin(), user.connections.end(), is_due);
     if (next == user.connections.end() || service_.children.count(uid) >= kChildrenPerUser ||
-        !service_.steward.is_ready())
+        !steward.knows_settings())
       return INT64_MAX;
     if (user.next_start > now + kBurstOfRequests * kMsPerRequest) return now + kMsPerRequest;
     user.next_start = std::max(user.next_start, now) + kMsPerRequest;
-    serve_request(service_, std::move(next->caller));
+    Result<Json> request = next->look != 0 ? next->request : next->caller.read_request();
+    if (request && next->look == 0 && needs_look(service_.site, *request)) {
+      next->look =
+          steward.ask_for_look(text_at(*request, "ask") == "look" ? Occasion::asked : Occasion::grant);
+      next->request = request.take();
+      return now;
+    }
+    if (!request) send_error(next->caller.connection(), request.error());
+    if (request) serve_request(service_, std::move(next->caller), *request);
     user.connections.erase(next);
     return now;
   }
 
   Result<bool> wait_for_events(int64_t wake) {
-    std::vector<pollfd> watched = service_.steward.descriptors();
+    std::vector<pollfd> watched = service_.steward.endings.descriptors();
     const size_t endings = watched.size();
     for (const int descriptor : service_.queue.descriptors()) watched.push_back({descriptor, POLLIN, 0});
     const size_t waiters = watched.size();
@@ -87,7 +99,8 @@ class Server {
     for (size_t i = 0; i < waiters + silent.size(); ++i) {
       if (watched[i].revents == 0) continue;
       if (i < endings) {
-        service_.steward.notice(watched[i].fd);
+        service_.steward.endings.forget(watched[i].fd);
+        service_.queue.has_news = true;
       } else if (i < waiters) {
         service_.queue.leave(watched[i].fd);
       } else {
@@ -148,7 +161,7 @@ Result<void> run_server(const Service& service, const Fd& listener, size_t most_
     return fail_errno("cannot watch for signals");
   Server server(service, listener, std::move(signal_fd), most_connections);
   for (bool has_told = false; TRY(server.turn());) {
-    if (service.steward.is_ready() && !std::exchange(has_told, true)) on_ready();
+    if (service.steward.looks_done() > 0 && !std::exchange(has_told, true)) on_ready();
   }
   return {};
 }

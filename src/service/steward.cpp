@@ -1,121 +1,108 @@
 #include "service/steward.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "formats/last_good_config.h"
 #include "holds/admit.h"
-#include "holds/guard.h"
-#include "holds/guard_table.h"
-#include "node/discover.h"
-#include "node/driverless.h"
-#include "node/guard_notice.h"
+#include "holds/machine.h"
 
 namespace gpufence {
 namespace {
 
-constexpr int64_t kTickMs = 1000;
+constexpr int64_t kTickMs = 500;
 constexpr int64_t kRoutineLookMs = 10'000;
+// Nothing announces the end of a process that keeps a waiter from a GPU without holding it.
+constexpr int64_t kRetryMs = 1000;
+
+// Changes with the settings, with who sits at the screen, and when a driver loads.
+std::string settings_stamp() {
+  const std::string parts = text("{}/config.d", kConfigFolder);
+  std::vector<std::string> paths{text("{}/config.toml", kConfigFolder), "/run/systemd/seats/seat0",
+                                 "/proc/driver/nvidia/gpus", "/dev/dri"};
+  for (const std::string& name : names_in(parts).value_or({})) paths.push_back(text("{}/{}", parts, name));
+  std::string stamp;
+  for (const std::string& path : paths) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0)
+      stamp += text("{} {} {} {}.{}\n", path, status.st_size, status.st_nlink, status.st_ctim.tv_sec,
+                    status.st_ctim.tv_nsec);
+  }
+  return stamp;
+}
 
 }  // namespace
 
 int64_t Steward::work(int64_t now) {
   if (now >= next_tick_) {
     next_tick_ = now + kTickMs;
-    queue_.has_news = tidies_ = true;
-    follow_settings();
+    knows_settings();
+    if (now % kRetryMs < kTickMs) queue_.has_news = tidies_ = true;
+    if (now >= next_routine_look_ || (observed_.next_due != 0 && time(nullptr) >= observed_.next_due))
+      ask_for_look(Occasion::routine);
   }
-  // A driver may load at any moment, and an empty inventory costs next to nothing.
-  if (now >= next_routine_look_) {
-    next_routine_look_ = now + (site_.node.gpus.empty() && has_driverless_gpu() ? kTickMs : kRoutineLookMs);
-    after_next_look([this] { read_inventory_again(); });
-  }
-  if (queue_.has_news && !awaits_look_ && is_ready_) log_failure("the queue", settle(false));
-  if (!next_look_.empty() && !is_looking_) start_look();
-  return queue_.has_news && !awaits_look_ && is_ready_ ? now : next_tick_;
+  const auto may_settle = [&] {
+    return queue_.has_news && looks_done_ >= std::max(look_for_queue_, look_for_settings_);
+  };
+  if (may_settle()) log_failure("the queue", settle());
+  if (next_look_ && looks_begun_ == looks_done_) start_look();
+  return may_settle() ? now : next_tick_;
 }
 
-void Steward::follow_settings() {
-  LastGoodConfig settings = load_last_good_config();
-  std::vector<std::string> faults;
-  for (const Error& fault : settings.faults) {
-    if (!contains(faults_, faults.emplace_back(fault.message))) log_error("settings", fault);
+bool Steward::knows_settings() {
+  if (std::string stamp = settings_stamp(); stamp != settings_stamp_) {
+    settings_stamp_ = std::move(stamp);
+    look_for_settings_ = ask_for_look(Occasion::start);
   }
-  faults_ = std::move(faults);
-  if (settings.config == site_.config) return;
-  site_.config = std::move(settings.config);
-  next_routine_look_ = 0;
-  // Raising it waits for the monitor, which may hang on a sick driver. Lifting it must not.
-  if (!wants_guard(site_.config)) keep_guard();
+  return looks_done_ >= look_for_settings_;
 }
 
-void Steward::read_inventory_again() {
-  Result<Node> node = read_inventory("", Recall::roots);
-  if (!node) return log_error("the inventory", node.error());
-  site_.node = node.take();
-  for (Gpu& gpu : site_.node.gpus)
-    gpu.numa_node = parse_number<int>(trim(read_file(gpu.sysfs + "/numa_node").value_or("")));
-  keep_guard();
-  is_ready_ = true;
-}
-
-void Steward::keep_guard() {
-  const bool is_up = exists(site_.ledger.beside().path_of(kGuardNoticeName));
-  if (!wants_guard(site_.config) || (!is_up && can_go_unfenced(site_.node))) {
-    if (is_up) log_failure("cannot lift the guard", lift_guard(site_.ledger));
-  } else if (is_up && has_raised_guard_) {
-    log_failure("the guard", follow_ledger(site_));
-  } else {
-    const Result<void> raised = raise_guard(site_, monitor_);
-    log_failure("cannot raise the guard", raised);
-    has_raised_guard_ = static_cast<bool>(raised);
-  }
-}
-
-void Steward::after_next_look(std::function<void()> then) {
-  next_look_.push_back(std::move(then));
+uint64_t Steward::ask_for_look(Occasion occasion) {
+  next_look_ = std::max(occasion, next_look_.value_or(occasion));
+  return looks_begun_ + 1;
 }
 
 void Steward::start_look() {
-  is_looking_ = true;
-  const auto look = [this] { return execl(monitor_.c_str(), monitor_.c_str(), nullptr) == 0; };
-  children_.start(std::nullopt, look, [this, thens = std::exchange(next_look_, {})](bool succeeded) {
-    is_looking_ = false;
+  const Occasion occasion = *std::exchange(next_look_, std::nullopt);
+  if (occasion >= Occasion::routine) next_routine_look_ = monotonic_ms() + kRoutineLookMs;
+  ++looks_begun_;
+  const auto look = [&] {
+    return execl(monitor_.c_str(), monitor_.c_str(), kOccasions[static_cast<size_t>(occasion)].data(),
+                 nullptr) == 0;
+  };
+  children_.start(std::nullopt, look, [this](bool succeeded) {
+    ++looks_done_;
     if (!succeeded) log_line(LOG_ERR, text("{} failed", monitor_));
+    log_failure("the inventory", read_machine(site_));
     observed_ = read_observed(site_.ledger).value_or({});
-    for (const std::function<void()>& then : thens) then();
+    queue_.has_news = true;
   });
 }
 
-void Steward::notice(int descriptor) {
-  endings_.forget(descriptor);
-  queue_.has_news = true;
-}
-
 // Nothing is closed to a process that may be computing until the monitor has looked, and given it a pass.
-Result<void> Steward::settle(bool has_just_looked) {
-  awaits_look_ = queue_.has_news = false;
+Result<void> Steward::settle() {
+  const bool has_looked = std::exchange(look_for_queue_, 0) != 0;
+  const auto must_look_first = [&] {
+    if (!has_looked && may_be_in_use(site_.node)) look_for_queue_ = ask_for_look(Occasion::grant);
+    return look_for_queue_ != 0;
+  };
+  queue_.has_news = false;
   std::vector<Hold> holds = TRY(site_.ledger.list()).holds;
   // Launches share a fence that is no lease's, and a child may be moving one in at this moment.
-  const bool tidies = tidies_ && children_.count() == 0;
-  if (!tidies) std::erase_if(holds, [](const Hold& hold) { return !hold.is_established(); });
-  tidies_ = tidies_ && !tidies;
+  if (children_.count() > 0 || !std::exchange(tidies_, false))
+    std::erase_if(holds, [](const Hold& hold) { return !hold.is_established(); });
 
-  const auto must_look = [&] { return !has_just_looked && may_be_in_use(site_.node); };
-  const auto look_first = [&]() -> Result<void> {
-    awaits_look_ = true;
-    after_next_look([this] { log_failure("the queue", settle(true)); });
-    return {};
-  };
-  for (const Hold& ended : endings_.find(holds, queue_.processes())) {
-    if (ended.is_established() && site_.config.guard == Guard::all && must_look()) return look_first();
-    log_failure(text("cannot release {} {}", ended.kind, ended.id),
-                release(site_, ended.kind, ended.id, "exit"));
-    if (ended.kind == kLease) queue_.unlock(ended);
+  for (const Hold& ended : endings.find(holds, queue_.processes())) {
+    if (ended.is_established() && site_.config.guard == Guard::all && must_look_first()) return {};
+    log_failure(text("cannot release {}", ended.record_name()), release(site_, ended.kind, ended.id, "exit"));
     std::erase(holds, ended);
+    queue_.unlock(ended.gpus);
   }
-  if (!has_just_looked && queue_.could_serve(holds) && must_look()) return look_first();
-  queue_.serve(holds, has_just_looked ? observed_ : Observed{.faulty = observed_.faulty});
+  Observed lasting = observed_;
+  lasting.in_use = lasting.leased = {};
+  if (!queue_.could_serve(holds, lasting) || !must_look_first())
+    queue_.serve(holds, has_looked ? observed_ : lasting);
   return {};
 }
 

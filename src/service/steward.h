@@ -1,5 +1,5 @@
-// What the service does unasked: it follows the settings, has the monitor look, keeps the guard, ends holds,
-// and serves the queue.
+// What the service does unasked: it has the monitor look, ends holds whose processes have gone, and serves
+// the queue.
 #pragma once
 
 #include "service/endings.h"
@@ -16,33 +16,30 @@ class Steward {
   // Does whatever is due, and returns when it must next be called at the latest.
   int64_t work(int64_t now);
 
-  // Has the monitor take a look that begins after this call, and then calls `then`.
-  void after_next_look(std::function<void()> then);
-  // Whether the guard is as the settings ask, for the first time.
-  bool is_ready() const { return is_ready_; }
+  // Has the monitor take a look that begins after this call, and returns that look's number.
+  uint64_t ask_for_look(Occasion occasion);
+  uint64_t looks_done() const { return looks_done_; }
+  // Whether the monitor has read the settings as they are now. If not, it is asked to.
+  bool knows_settings();
   const Observed& observed() const { return observed_; }
-  void read_inventory_again();
 
-  std::vector<pollfd> descriptors() const { return endings_.descriptors(); }
-  void notice(int descriptor);
+  Endings endings;
 
  private:
-  void follow_settings();
   void start_look();
-  void keep_guard();
-  Result<void> settle(bool has_just_looked);
+  Result<void> settle();
 
   Site& site_;
   Children& children_;
   Queue& queue_;
   std::string monitor_;
-  Endings endings_;
   Observed observed_;
-  std::vector<std::function<void()>> next_look_;
-  std::vector<std::string> faults_;  // of the settings, as last logged
+  std::string settings_stamp_ = "none yet";
+  std::optional<Occasion> next_look_;
+  uint64_t looks_begun_ = 0, looks_done_ = 0;
+  uint64_t look_for_settings_ = 0, look_for_queue_ = 0;  // that each awaits
   int64_t next_tick_ = 0, next_routine_look_ = 0;
-  bool is_looking_ = false, awaits_look_ = false, tidies_ = false, has_raised_guard_ = false,
-       is_ready_ = false;
+  bool tidies_ = false;
 };
 
 }  // namespace gpufence

@@ -333,8 +333,8 @@ void records(std::string_view input) {
     const Result<Record> record = decode_record({kind, 1}, input);
     if (!succeeded(record)) continue;
     require(succeeded(decode_record(record->name, encode_record(*record))), "a record reads back");
-    Supply supply{{"0000:0a:00.0", "0000:1a:00.0"}};
-    require(take_share(record->need, supply).gpus.size() <= 2, "a ticket gets no more than is free");
+    const Supply supply{{{"0000:0a:00.0", {}}, {"0000:1a:00.0", {}}}};
+    require(share_of(record->need, 1, supply).gpus.size() <= 2, "a ticket gets no more than there is");
   }
   succeeded(Ledger(write_files("ledger", {"holds/slurm-7.json"}, input)).find("slurm", "7"));
 }
@@ -350,8 +350,7 @@ void service(std::string_view input) {
   if (!succeeded(request)) return require_printable(request.error().describe());
   const Result<Need> need = need_in(*request, sample_node());
   if (succeeded(need)) {
-    Supply supply = supply_of(sample_node(), {});
-    const Share share = take_share(*need, supply);
+    const Share share = share_of(*need, 1, supply_of(sample_node(), {}));
     require(share.is_enough && share.gpus.size() == need->count,
             "an idle machine meets any need that is accepted");
     require(decode_need(encode_need(*need)).pools == need->pools, "a need reads back");

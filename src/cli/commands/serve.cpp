@@ -6,8 +6,10 @@ namespace gpufence::cli {
 namespace {
 
 Result<int> serve(const Arguments& arguments) {
-  std::vector<std::string> command{TRY(installed_path("libexec/gpufence/gpufence-service"))};
-  if (arguments.has("lift-guard")) command.emplace_back("--lift-guard");
+  const std::string folder = TRY(installed_path("libexec/gpufence"));
+  using Words = std::vector<std::string>;
+  const Words command = arguments.has("lift-guard") ? Words{folder + "/gpufence-monitor", "lift"}
+                                                    : Words{folder + "/gpufence-service"};
   return execute(command).with_exit_status(0).hint(
       "the service needs all of an installation, not bin/gpufence alone");
 }

@@ -12,13 +12,19 @@ Store queue_of(const Ledger& ledger) {
 }  // namespace
 
 Json encode_need(const Need& need) {
-  return {{"count", need.count}, {"pools", need.pools}, {"by_name", need.by_name}};
+  return {{"count", need.count},
+          {"pools", need.pools},
+          {"by_name", need.by_name},
+          {"seconds", need.seconds},
+          {"memory", need.memory}};
 }
 
 Need decode_need(const Json& record) {
   Need need{static_cast<size_t>(std::max<int64_t>(number_at(record, "count"), 0)),
             {},
-            is_true_at(record, "by_name")};
+            is_true_at(record, "by_name"),
+            std::clamp<int64_t>(number_at(record, "seconds"), 0, INT32_MAX),
+            static_cast<uint64_t>(std::max<int64_t>(number_at(record, "memory"), 0))};
   for (const Json& pool : member(record, "pools"))
     need.pools.push_back(strings_in(pool).value_or(Addresses()));
   return need;

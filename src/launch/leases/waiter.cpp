@@ -8,6 +8,7 @@
 #include "launch/leases/holders_text.h"
 #include "launch/leases/waiting.h"
 #include "node/discover.h"
+#include "policy/supply.h"
 #include "process/exit_watch.h"
 #include "schedulers/jobs.h"
 
@@ -46,16 +47,15 @@ class Waiter {
 
   Result<Outlook> look() {
     Outlook outlook{TRY(reader_.read(all_))};
-    Supply supply;
-    for (const std::string& address : all_) {
-      if (!outlook.board.held.contains(address) && !gone_.contains(address)) supply.free.insert(address);
-    }
+    Supply supply = supply_of(node_, {});
+    supply.now = epoch_ms() / 1000;
+    supply.add({.kind = kLease, .gpus = {outlook.board.held.begin(), outlook.board.held.end()}});
+    supply.add({.kind = kDrain, .gpus = {gone_.begin(), gone_.end()}});
     if (request_.scope.empty()) TRY(leave_jobs_their_gpus(supply, outlook));
-    if (!ticket_) turn_ = first_turn(outlook.board, !supply.free.empty());
+    if (!ticket_) turn_ = first_turn(outlook.board, supply.has_free());
     const std::vector<const Record*> ahead = those_ahead(outlook);
     const auto by_count = [](const Record* ticket) { return !ticket->need.by_name; };
-    if (!supply.free.empty() &&
-        (!request_.need.by_name || std::any_of(ahead.begin(), ahead.end(), by_count))) {
+    if (supply.has_free() && (!request_.need.by_name || std::any_of(ahead.begin(), ahead.end(), by_count))) {
       learn_numa_nodes(supply);
       if (request_.scope.empty() && (ahead.size() < kFront || leaves_enough(ahead, supply)))
         learn_what_is_in_use(supply, outlook);
@@ -115,15 +115,16 @@ class Waiter {
   }
 
   bool leaves_enough(const std::vector<const Record*>& ahead, Supply supply) const {
-    for (const Record* ticket : ahead) take_share(ticket->need, supply);
-    return take_share(request_.need, supply).is_enough;
+    for (const Record* ticket : ahead)
+      take(share_of(ticket->need, ticket->uid, supply), ticket->need, ticket->uid, supply);
+    return share_of(request_.need, geteuid(), supply).is_enough;
   }
 
   void learn_numa_nodes(Supply& supply) const {
     for (size_t i = 0; i < parts_.size(); ++i) {
-      if (!supply.free.contains(all_[i])) continue;
+      if (!supply.parts[all_[i]].is_free()) continue;
       const std::string content = read_file(node_[parts_[i].gpu].sysfs + "/numa_node").value_or("");
-      if (const auto number = parse_number<int>(trim(content))) supply.numa_node[all_[i]] = *number;
+      if (const auto number = parse_number<int>(trim(content))) supply.parts[all_[i]].numa_node = *number;
     }
   }
 
@@ -135,14 +136,8 @@ class Waiter {
       return hold.gpus.empty() || hold.kind == kFenceOnly || (!hold.is_established() && geteuid() != 0);
     });
     for (const Hold& hold : outlook.jobs) {
-      for (const std::string& address : hold.gpus) {
-        const std::optional<GpuRef> held = node_.at_address(address);
-        if (!held) continue;
-        for (const std::string& part : node_.addresses_of(node_.smallest_parts({*held}))) {
-          supply.free.erase(part);
-          supply.in_use.insert(part);
-        }
-      }
+      supply.add(hold);
+      if (hold.kind == kReservation) supply.reservations.push_back(hold);
       outlook.may_change_unannounced = true;
     }
     return {};
@@ -151,14 +146,14 @@ class Waiter {
   void learn_what_is_in_use(Supply& supply, Outlook& outlook) {
     std::vector<GpuRef> free;
     for (size_t i = 0; i < parts_.size(); ++i) {
-      if (supply.free.contains(all_[i])) free.push_back(parts_[i]);
+      if (supply.parts[all_[i]].is_free()) free.push_back(parts_[i]);
     }
     Activity activity = find_computing(node_, free, nvml_limit_ms());
     if (activity.nvml_failure && activity.nvml_failure->code == ETIMEDOUT)
       nvml_is_hung_until_ = monotonic_ms() + kHungLastsMs;
     outlook.intruders = std::move(activity.users);
     for (const GpuUser& user : outlook.intruders) {
-      supply.in_use.insert(node_.address_of(user.gpu));
+      supply.parts[node_.address_of(user.gpu)].is_in_use = true;
       outlook.blockers.push_back(user.pid);
       outlook.may_change_unannounced = true;
     }
@@ -170,17 +165,18 @@ class Waiter {
     const int64_t now = monotonic_ms();
     std::map<uint64_t, int64_t> due_since;
     for (const Record* ticket : ahead) {
-      const Share share = take_share(ticket->need, supply);
+      if (!supply.has_free()) break;
+      const Share share = share_of(ticket->need, ticket->uid, supply);
       if (share.gpus.empty()) continue;
       outlook.blockers.push_back(ticket->pid);
       outlook.may_change_unannounced = true;
-      if (!share.is_enough) continue;
       const uint64_t token = ticket->name.token;
-      due_since[token] = due_since_.contains(token) ? due_since_[token] : now;
-      if (now - due_since[token] > kOverdueMs) supply.free.insert(share.gpus.begin(), share.gpus.end());
+      if (share.is_enough) due_since[token] = due_since_.contains(token) ? due_since_[token] : now;
+      if (!share.is_enough || now - due_since[token] <= kOverdueMs)
+        take(share, ticket->need, ticket->uid, supply);
     }
     due_since_ = std::move(due_since);
-    outlook.share = take_share(request_.need, supply);
+    outlook.share = share_of(request_.need, geteuid(), supply);
   }
 
   static void note_holders(Outlook& outlook) {
@@ -199,11 +195,9 @@ class Waiter {
     const auto [gone, cause] = find_unusable(node, share, nvml_limit_ms());
     gone_.insert(gone.begin(), gone.end());
     if (!cause) return false;
-    Supply left;
-    for (const std::string& address : all_) {
-      if (!gone_.contains(address)) left.free.insert(address);
-    }
-    if (!take_share(request_.need, left).is_enough) return *cause;
+    Supply left = supply_of(node_, {});
+    left.add({.kind = kDrain, .gpus = {gone_.begin(), gone_.end()}});
+    if (!share_of(request_.need, 0, left).is_enough) return *cause;
     return true;
   }
 

@@ -14,36 +14,6 @@ namespace {
 
 using ::testing::ElementsAre;
 
-// GPUs "0" to "7", four on each NUMA node.
-Addresses eight() {
-  return {"0", "1", "2", "3", "4", "5", "6", "7"};
-}
-
-Supply supply_of(const Addresses& free) {
-  Supply supply{{free.begin(), free.end()}};
-  for (const std::string& gpu : eight()) supply.numa_node[gpu] = gpu < "4" ? 0 : 1;
-  return supply;
-}
-
-Share share_for(size_t count, Supply supply) {
-  return take_share({count, {eight()}}, supply);
-}
-
-TEST(Queue, TakesTheNumaNodeThatFitsMostTightly) {
-  EXPECT_THAT(share_for(2, supply_of({"0", "1", "2", "5", "7"})).gpus, ElementsAre("5", "7"));
-  EXPECT_THAT(share_for(3, supply_of({"0", "1", "2", "5", "7"})).gpus, ElementsAre("0", "1", "2"));
-  EXPECT_THAT(share_for(4, supply_of({"0", "1", "4", "5", "7"})).gpus, ElementsAre("0", "4", "5", "7"));
-}
-
-TEST(Queue, SetsGpusAsideOnlyForARequestThatLeasesEndingCouldMeet) {
-  Supply supply = supply_of({"0", "1"});
-  EXPECT_THAT(share_for(8, supply).gpus, ElementsAre("0", "1"));
-  EXPECT_FALSE(share_for(8, supply).is_enough);
-  supply.in_use = {"0"};
-  EXPECT_THAT(share_for(8, supply).gpus, ElementsAre());
-  EXPECT_TRUE(take_share({1, {{"0"}}, true}, supply).is_enough);
-}
-
 TEST(Queue, KeepsARequestToOneKindOfGpuWhereItCan) {
   Node node;
   for (const Runtime runtime : {Runtime::level_zero, Runtime::rocm, Runtime::cuda, Runtime::rocm})
@@ -51,21 +21,6 @@ TEST(Queue, KeepsARequestToOneKindOfGpuWhereItCan) {
   EXPECT_THAT(need_for_any(node, node.whole_gpus(), 1).pools, ElementsAre(ElementsAre("2")));
   EXPECT_THAT(need_for_any(node, node.whole_gpus(), 2).pools, ElementsAre(ElementsAre("1", "3")));
   EXPECT_THAT(need_for_any(node, node.whole_gpus(), 3).pools, ElementsAre(ElementsAre("0", "1", "2", "3")));
-}
-
-TEST(Queue, NeverGivesOutAGpuTwiceOrOneThatIsNotFree) {
-  check_property([] {
-    Addresses free = eight();
-    std::erase_if(free, [](const std::string&) { return below(2) == 0; });
-    Supply supply = supply_of(free);
-    for (int request = 0; request < 6; ++request) {
-      const size_t count = 1 + below(4);
-      const Share share = take_share({count, {eight()}}, supply);
-      RC_ASSERT(share.is_enough == (free.size() >= count));
-      RC_ASSERT(share.gpus.size() == std::min(count, free.size()));
-      for (const std::string& gpu : share.gpus) RC_ASSERT(std::erase(free, gpu) == 1U);
-    }
-  });
 }
 
 // One GPU. Users join at random, and each time that it comes free the head of the queue is served.

@@ -1,4 +1,4 @@
-#include "holds/guard_program.h"
+#include "monitor/guard_program.h"
 
 #include <sys/stat.h>
 

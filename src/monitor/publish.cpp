@@ -1,0 +1,63 @@
+#include "monitor/publish.h"
+
+#include "base/json.h"
+
+namespace gpufence {
+namespace {
+
+Json encode_nodes(const std::vector<DeviceNode>& nodes) {
+  Json list = Json::array();
+  for (const auto& [path, number] : nodes)
+    list.push_back({{"path", path}, {"major", number.major_number}, {"minor", number.minor_number}});
+  return list;
+}
+
+Json encode_gpu(const Gpu& gpu) {
+  Json instances = Json::array();
+  for (const MigInstance& mig : gpu.mig)
+    instances.push_back({{"gi", mig.gpu_instance},
+                         {"ci", mig.compute_instance},
+                         {"uuid", mig.uuid},
+                         {"nodes", encode_nodes(mig.nodes)}});
+  return {{"runtime", gpu.runtime},           {"address", gpu.address},    {"uuid", gpu.uuid},
+          {"nodes", encode_nodes(gpu.nodes)}, {"minor", gpu.nvidia_minor}, {"reachable", gpu.reachable},
+          {"numa_node", gpu.numa_node},       {"mig", instances}};
+}
+
+}  // namespace
+
+Result<void> publish_machine(const Site& site) {
+  Json gpus = Json::array();
+  for (const Gpu& gpu : site.node.gpus) gpus.push_back(encode_gpu(gpu));
+  return site.ledger.beside().write("machine", {{"mode", site.config.mode},
+                                                {"guard", site.config.guard},
+                                                {"gpus_per_user", site.config.limits.gpus_per_user},
+                                                {"time", site.config.limits.time_s},
+                                                {"gpus", gpus},
+                                                {"mig_major", site.node.mig_major},
+                                                {"displays", encode_nodes(site.node.displays)},
+                                                {"strays", encode_nodes(site.node.strays)}});
+}
+
+Result<void> publish_observed(const Ledger& ledger, const Observed& observed) {
+  Json passes = Json::array();
+  for (const Pass& pass : observed.passes)
+    passes.push_back({{"kind", pass.kind},
+                      {"gpu", pass.gpu},
+                      {"first", pass.first},
+                      {"last", pass.last},
+                      {"uid", pass.uid}});
+  return ledger.beside().write("observed",
+                               {{"passes", passes},
+                                {"why_no_guard", observed.why_no_guard},
+                                {"scheduler", observed.scheduler},
+                                {"in_use", observed.in_use},
+                                {"leased", observed.leased},
+                                {"faulty", observed.faulty},
+                                {"stale", observed.stale},
+                                {"memory_size", observed.memory_size},
+                                {"next_due", observed.next_due}},
+                               0600);
+}
+
+}  // namespace gpufence
