@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Detached runs, cancel and --time, with no service and with it.
-# shellcheck disable=SC2016,SC2154 # quoted commands are for another shell; `try` sets output
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # quoted commands are for another shell; `try` sets output
 load lib/common
 load lib/node
 load lib/leases
@@ -101,6 +101,9 @@ pipeline() {
   try one run --after retry true
   assert_status 125
   as user1 touch mended
+  SEED=2 one run -d --name retry test -e mended
+  try one run --after retry true
+  assert_status 125
   one run -d --name retry test -e mended
   one run --after retry true
 

@@ -124,3 +124,19 @@ second_position() {
   start_slurm --constrain --node-gres gpu:3 --gres "$(printf 'Name=gpu File=/dev/nvidia%s\n' 3 6 0)"
   run_story second_position 4 2
 }
+
+detached_in_job() {
+  try in_job --gres=gpu:2 sh -c 'gpufence run -d -g 1 --name half sh -c "gpufence-probe; exec sleep 1000"
+    whole=$(gpufence run -d gpufence-probe); gpufence logs -f $whole >whole; gpufence run gpufence-probe >plain
+    until gpufence logs half | grep nvidia >half; do sleep 0.05; done
+    gpufence cancel half && gpufence run -g 2 --wait 0 true'
+  assert_status 0
+  assert_has "this run will not outlast Slurm job"
+  cd "$LAB/home/user1" || return
+  assert_equal "$(<whole)" "$(<plain)"
+  assert_equal "$(grep -o nvidia whole | wc -l) $(grep -o nvidia half | wc -l)" "2 1"
+}
+@test "a detached run in a job has the job's GPUs, or its share of them" {
+  start_slurm
+  run_story detached_in_job
+}

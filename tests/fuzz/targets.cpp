@@ -26,6 +26,8 @@
 #include "launch/choice.h"
 #include "launch/leases/records.h"
 #include "launch/leases/tickets.h"
+#include "launch/runs/journal.h"
+#include "launch/runs/logout.h"
 #include "lint/lint.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
@@ -339,6 +341,12 @@ void records(std::string_view input) {
   succeeded(Ledger(write_files("ledger", {"holds/slurm-7.json"}, input)).find("slurm", "7"));
 }
 
+void detached_run(std::string_view input) {
+  logind_kills(input, "ann");
+  if (const Result<RunRecord> run = decode_run(input); succeeded(run))
+    require(decode_run(submission_line(*run)).value_or({}).id == run->id, "a run's record reads back");
+}
+
 void ray_messages(std::string_view input) {
   if (const auto order = ray::parse_order(input); succeeded(order))
     require(succeeded(ray::parse_order(ray::order_line(*order))), "an order reads back");
@@ -438,6 +446,7 @@ constexpr std::array kTargets{
     Target{"container", container_line, "container/*.cpp"},
     Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},
     Target{"summary", node_reports, "summary/*.cpp"},
+    Target{"runs", detached_run, "launch/runs/journal.cpp launch/runs/logout.cpp"},
     Target{"ray", ray_messages, "ray/messages.cpp"},
     Target{"proc", proc_files, "process/proc_files.cpp"},
     Target{"options", options, "cli/command.cpp cli/choice.cpp"},

@@ -1,5 +1,6 @@
 #include "launch/runs/after.h"
 
+#include <array>
 #include <map>
 
 #include "base/text.h"
@@ -10,15 +11,15 @@ namespace {
 
 Result<std::vector<RunRecord>> runs_called(const Journal& journal, const std::string& word) {
   std::vector<RunRecord> runs;
-  std::map<std::pair<std::string, std::string>, int64_t> last_submitted;
+  std::map<std::array<std::string, 3>, int64_t> last_submitted;
   const std::vector<std::string> ids = TRY(journal.resolve(word));
   for (const std::string& id : ids) {
     const RunRecord& run = runs.emplace_back(TRY(journal.read(id)));
-    last_submitted[{run.folder, run.command}] = run.submitted_ms;
+    last_submitted[{run.command, run.folder, run.variables}] = run.submitted_ms;
   }
   std::erase_if(runs, [&](const RunRecord& run) {
-    return !is_under_way(run) &&
-           last_submitted[{run.folder, run.command}] > std::max(run.submitted_ms, run.exited_ms);
+    return !is_under_way(run) && last_submitted[{run.command, run.folder, run.variables}] >
+                                     std::max(run.submitted_ms, run.exited_ms);
   });
   return runs;
 }

@@ -6,7 +6,7 @@
 namespace gpufence {
 
 // The caller's detached runs that `words` name, by id or name, with commas between. Of a name's runs, one is
-// left out if the same command was submitted again, in the same folder, after it had failed.
+// left out if the same command was submitted again, with the same folder and variables, after it had ended.
 Result<std::vector<RunRecord>> find_predecessors(const Journal& journal,
                                                  const std::vector<std::string>& words);
 

@@ -64,6 +64,7 @@ std::string submission_line(const RunRecord& run) {
                    {"name", run.name},
                    {"command", run.command},
                    {"folder", run.folder},
+                   {"variables", run.variables},
                    {"supervisor", run.supervisor},
                    {"submitted_ms", run.submitted_ms}}) +
          "\n";
@@ -92,6 +93,7 @@ Result<RunRecord> decode_run(std::string_view content) {
                 .name = text_at(record, "name"),
                 .command = text_at(record, "command"),
                 .folder = text_at(record, "folder"),
+                .variables = text_at(record, "variables"),
                 .supervisor = small("supervisor").value_or(0),
                 .submitted_ms = number_at(record, "submitted_ms"),
                 .has_started = is_true_at(record, "started"),

@@ -16,6 +16,7 @@ struct RunRecord {
   std::string id, name;
   std::string command;  // as a line for the shell
   std::string folder;
+  std::string variables;  // a hash of its environment
   pid_t supervisor = 0;
   int64_t submitted_ms = 0;  // since the epoch
   bool has_started = false;

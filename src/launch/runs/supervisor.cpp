@@ -12,6 +12,7 @@
 #include "launch/leases/mark.h"
 #include "launch/leases/records.h"
 #include "launch/leases/tickets.h"
+#include "process/environment.h"
 #include "process/orphan.h"
 
 namespace gpufence {
@@ -40,6 +41,13 @@ sigset_t watched_signals() {
 
 int as_exit_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+std::string hash_of_variables() {
+  std::vector<std::string> entries = Environment::current().entries();
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with("OLDPWD="); });
+  std::sort(entries.begin(), entries.end());
+  return text("{:016x}", stable_hash(join(entries, "\n")));
 }
 
 void say(const Error& news) {
@@ -74,6 +82,7 @@ int Supervisor::live(const Journal& journal, const Submission& submission, uint6
                          .name = submission.name,
                          .command = shell_line(submission.command),
                          .folder = read_link("/proc/self/cwd").value_or(""),
+                         .variables = hash_of_variables(),
                          .supervisor = getpid(),
                          .submitted_ms = epoch_ms()};
   prctl(PR_SET_NAME, supervisor_name(record.id).c_str());
