@@ -170,6 +170,8 @@ Result<void> mount_and_fill(const NodeSpec& node, const std::optional<NvidiaLibr
   for (const Entry& entry : entries) TRY(create(entry));
   for (const char* folder : kSysFolders) TRY(link_to_real_sys(folder));
   TRY(attach(kProcDevicesPath, "/proc/devices"));
+  // The node is a machine, even where the simulator runs in a container.
+  if (exists("/.dockerenv")) TRY(attach("/dev/null", "/.dockerenv"));
   return libraries ? publish(*libraries) : Result<void>{};
 }
 

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <fstream>
 
 #include "driver.h"
@@ -81,6 +82,8 @@ bool is_ours(int fd) {
 }
 
 int open_node(const char* path) {
+  // Debian's ROCm is older than the simulated card, and reads this only after it has opened /dev/kfd.
+  setenv("HSA_OVERRIDE_GFX_VERSION", "9.0.10", 0);
   return open_in_memory(path, kMappedBytes);
 }
 

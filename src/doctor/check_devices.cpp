@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "doctor/advisers.h"
 #include "doctor/checks.h"
-#include "doctor/collect.h"
 #include "schedulers/tools.h"
 
 namespace gpufence::doctor {
@@ -12,15 +11,6 @@ namespace {
 using Refs = std::vector<GpuRef>;
 
 constexpr const char* kRun = "gpufence run -- COMMAND";
-
-bool is_shut(Verdict verdict) {
-  return verdict != Verdict::open && verdict != Verdict::unknown;
-}
-
-std::string state_of(const std::string& path, Verdict verdict) {
-  if (verdict == Verdict::absent) return path + " is absent";
-  return text("{} gives {}", path, verdict == Verdict::denied_by_cgroup ? "EPERM" : "EACCES");
-}
 
 std::string first_few(std::vector<std::string> paths) {
   constexpr size_t kShown = 4;
@@ -40,33 +30,6 @@ std::vector<Remedy> ways_to_fence(const Case& seen) {
                         text("gpufence setup {}", target)});
   }
   return remedies;
-}
-
-Diagnosis explain_blocked(const Case& seen, const std::string& message, const std::string& path) {
-  const Verdict verdict = seen.verdict(path);
-  Diagnosis found{Severity::error, message, state_of(path, verdict)};
-  if (verdict == Verdict::denied_by_cgroup) {
-    found.cause = "a device cgroup denies it, and nothing inside a cgroup can widen it";
-    found.remedies = {
-        {Actor::administrator,
-         text("allow {} in the job's device cgroup; this checks the scheduler's settings", path),
-         "gpufence lint"}};
-  } else if (verdict == Verdict::denied_by_landlock) {
-    found.cause = "the landlock fence of an enclosing 'gpufence run' denies it, and a fence only narrows";
-    found.remedies = {{Actor::user, "start the command outside that run", kRun}};
-  } else if (verdict == Verdict::denied_by_mode) {
-    found.cause = "its owner and mode keep this user out";
-    found.remedies = {{Actor::administrator, "add the user to the node's group, or open it to all",
-                       "chmod a+rw " + shell_word(path)}};
-  } else {
-    found.cause = "a container or a private /dev leaves it out, or it was never made";
-    found.remedies = {
-        {Actor::user, "for a container, start it with the job's devices",
-         "gpufence container RUNTIME ARGS..."},
-        {Actor::administrator, "if it is absent on the node too, have the driver make its nodes",
-         path.starts_with("/dev/nvidia") ? "nvidia-smi -L" : "udevadm trigger --action=add"}};
-  }
-  return found;
 }
 
 // How many tasks of its step, or ranks of its program, share this node.
@@ -112,6 +75,7 @@ Outcome graphics_open(const Case& seen) {
     const std::vector<DeviceNode>& nodes = seen.node[ref.gpu].nodes;
     if (nodes.empty() || !common_gpus({ref}, seen.owned).empty()) continue;
     if (!common_gpus({ref}, seen.recorded).empty()) continue;  // another task's, which the scheduler closes
+    if (seen.guarded_gpu(ref) != nullptr) continue;
     const Verdict compute = seen.verdict(nodes.front().path);
     // Where nothing was granted, an absent node may only be waiting for its first use.
     if (compute != Verdict::denied_by_cgroup && (compute != Verdict::absent || !seen.grant)) continue;
@@ -132,49 +96,16 @@ Outcome graphics_open(const Case& seen) {
   return found;
 }
 
-Outcome granted_gpu_blocked(const Case& seen) {
-  if (!seen.lost_gpu.empty()) {
-    return Diagnosis{
-        Severity::error,
-        text("a GPU of {} is not on this node", seen.subject()),
-        seen.lost_gpu,
-        "it has failed or been cut up anew since it was assigned, or a container hides it",
-        {{Actor::administrator, "compare the scheduler's GPUs with these", "gpufence list --all"}}};
-  }
-  if (!seen.grant || (!seen.job && !seen.granted_by_gpufence)) return {};
-  for (const GpuRef& ref : seen.grant->gpus) {
-    std::vector<DeviceNode> needed = seen.node.nodes_of(ref);
-    if (!ref.mig && !needed.empty()) needed.resize(1);
-    if (seen.node[ref.gpu].runtime == Runtime::rocm) needed.push_back({kAmdControl});
-    const auto shut = std::find_if(needed.begin(), needed.end(), [&](const DeviceNode& device) {
-      return is_shut(seen.verdict(device.path));
-    });
-    if (shut == needed.end()) continue;
-    Diagnosis found = explain_blocked(
-        seen, text("{} was given {}, but cannot open it", seen.subject(), seen.names({ref})), shut->path);
-    if (seen.verdict(shut->path) == Verdict::denied_by_cgroup && !seen.grant->advice_if_blocked.empty())
-      found.remedies = {{Actor::user, seen.grant->advice_if_blocked}};
-    return found;
-  }
-  return {};
-}
-
-Outcome uvm_unavailable(const Case& seen) {
-  if (!seen.computes_with(Runtime::cuda)) return {};
-  for (const std::string path : {kNvidiaControl, kNvidiaUvm}) {
-    if (!is_shut(seen.verdict(path))) continue;
-    Diagnosis found = explain_blocked(seen, text("CUDA cannot start without {}", path), path);
-    if (seen.verdict(path) != Verdict::absent) return found;
-    found.remedies.back().line = path == kNvidiaUvm ? "nvidia-modprobe -u -c 0" : "nvidia-modprobe -c 255";
-    if (seen.can_make_nodes) {
-      found.severity = Severity::note;
-      found.message = text("{} has not been made yet", path);
-      found.cause = "the first CUDA program makes it, unless that program runs in a container";
-      found.remedies = {{Actor::user, "make it now", found.remedies.back().line}};
-    }
-    return found;
-  }
-  return {};
+Outcome job_without_gpu(const Case& seen) {
+  if (!seen.is_rays || !seen.is_in_job_without_gpu() || seen.node.gpus.empty()) return {};
+  // A head that only coordinates needs none, and gpufence gives it an empty mask.
+  return Diagnosis{
+      seen.granted_by_gpufence ? Severity::note : Severity::warning,
+      text("Ray was started in {}, which has no GPU", seen.subject()),
+      text("{} names none", seen.grant->source),
+      "Ray's workers inherit their GPUs and their container from 'ray start', not from the script",
+      {ask_for_gpu(seen),
+       {Actor::user, "let gpufence start Ray, in a job that has GPUs", "gpufence ray -- COMMAND"}}};
 }
 
 Outcome loop_denied(const Case& seen) {
@@ -219,7 +150,9 @@ Outcome outside_job(const Case& seen) {
 
 Outcome fence_escapable(const Case& seen) {
   const auto is_denied = [](const auto& entry) { return entry.second == Verdict::denied_by_cgroup; };
-  const bool by_cgroup = std::any_of(seen.verdicts.begin(), seen.verdicts.end(), is_denied);
+  // Nobody leaves the guard, which gives the same error.
+  const bool by_cgroup = (seen.has_own_grant() || seen.guarded.empty()) &&
+                         std::any_of(seen.verdicts.begin(), seen.verdicts.end(), is_denied);
   if (by_cgroup && !seen.writable_cgroup.empty()) {
     return Diagnosis{
         Severity::note,

@@ -38,6 +38,10 @@ std::string line_for(const Case& seen, const Refs& gpus, std::string_view also =
 std::vector<Remedy> ways_to_mend(const Case& seen, const std::string& name) {
   if (!seen.grant || !seen.knows_reach)
     return {{Actor::user, "use every GPU that the process can reach", "unset " + name}};
+  if (seen.is_in_job_without_gpu()) {
+    return {ask_for_gpu(seen),
+            {Actor::user, "if it needs none, keep it from other jobs' GPUs", "gpufence run -- COMMAND"}};
+  }
   Refs gpus = seen.grant->gpus;
   std::erase_if(gpus, [&](const GpuRef& ref) { return !seen.node.reaches(ref); });
   return {{Actor::user, "name the granted GPUs as this process counts them", line_for(seen, gpus, name)}};
@@ -66,6 +70,21 @@ std::string outcome_of(const Mask& mask) {
                             : text("so programs find only {}", counted(mask.named.size(), "GPU"));
 }
 
+// A scheduler's own spelling of "no GPU". Where it hides a job's GPUs, mask-missing says so.
+Outcome mask_is_a_word(const Case& seen, const RuntimeView& view) {
+  if (view.masks.empty() || (seen.has_own_grant() && seen.computes_with(view.runtime))) return {};
+  const Mask& mask = view.masks.back();
+  std::string cause = why_mask_word(mask.value);
+  if (cause.empty()) return {};
+  return Diagnosis{
+      seen.computes_with(view.runtime) ? Severity::warning : Severity::note,
+      text("{} holds a word, so programs find no GPU, and Ray cannot read it", mask.name),
+      setting(mask),
+      std::move(cause),
+      {ask_for_gpu(seen),
+       {Actor::user, "if it needs none, say so in the usual way", text("export {}=", mask.name)}}};
+}
+
 // How many indices can name a GPU. NVIDIA's EGL skips a GPU that it cannot open, and Mesa's lists any node.
 size_t egl_device_count(const Case& seen) {
   return std::count_if(seen.node.gpus.begin(), seen.node.gpus.end(), [&](const Gpu& gpu) {
@@ -77,7 +96,7 @@ size_t egl_device_count(const Case& seen) {
 }  // namespace
 
 Outcome mask_missing(const Case& seen) {
-  if (!seen.grant || (!seen.job && !seen.granted_by_gpufence)) return {};
+  if (!seen.has_own_grant() || job_without_gpu(seen)) return {};
   for (const RuntimeView& view : seen.views) {
     const Refs foreign = seen.foreign_among(view.gpus);
     if (view.masks.empty() && !foreign.empty()) {
@@ -90,17 +109,19 @@ Outcome mask_missing(const Case& seen) {
     if (view.masks.empty() || view.masks.back().stop != Stop::at_end || !view.gpus.empty()) continue;
     if (!seen.computes_with(view.runtime)) continue;
     const Mask& mask = view.masks.back();
-    return Diagnosis{Severity::warning, text("{} hides all the GPUs of {}", mask.name, seen.subject()),
-                     text("{}, though it has {}", setting(mask), seen.names(seen.grant->gpus)),
-                     "that value means no GPU; Ray sets it for a task that asked for none",
-                     ways_to_mend(seen, mask.name)};
+    const std::string why_word = why_mask_word(mask.value);
+    return Diagnosis{
+        Severity::warning, text("{} hides all the GPUs of {}", mask.name, seen.subject()),
+        text("{}, though it has {}", setting(mask), seen.names(seen.grant->gpus)),
+        why_word.empty() ? "that value means no GPU; Ray sets it for a task that asked for none" : why_word,
+        ways_to_mend(seen, mask.name)};
   }
   return {};
 }
 
 Outcome mask_out_of_range(const Case& seen) {
   const Mask* mask = mask_stopped_by(seen, Stop::out_of_range);
-  if (mask == nullptr || granted_gpu_blocked(seen)) return {};
+  if (mask == nullptr || is_error(granted_gpu_blocked(seen)) || is_error(gpu_guarded(seen))) return {};
   const size_t count = mask->counted.size();
   Diagnosis found{Severity::error, text("{} names a GPU that this process cannot reach", mask->name),
                   text("{}, but it can reach {}{}, {}", setting(*mask), seen.knows_reach ? "" : "at most ",
@@ -149,8 +170,9 @@ Outcome mask_malformed(const Case& seen) {
 }
 
 Outcome mask_not_ordinal(const Case& seen) {
-  if (seen.uses_mps) return {};
   for (const RuntimeView& view : seen.views) {
+    if (Outcome word = mask_is_a_word(seen, view)) return word;
+    if (seen.uses_mps) continue;
     // Nothing but a UUID can name a MIG instance.
     const auto is_instance = [](const GpuRef& ref) { return ref.mig.has_value(); };
     if (view.masks.empty() || view.gpus.empty() ||

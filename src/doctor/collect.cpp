@@ -1,11 +1,14 @@
 #include "doctor/collect.h"
 
+#include <grp.h>
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
+#include "base/users.h"
 #include "doctor/advisers.h"
 #include "doctor/libraries.h"
-#include "doctor/target.h"
+#include "doctor/mps.h"
+#include "node/health.h"
 #include "node/landlock_notice.h"
 #include "node/masks.h"
 #include "plan/hand_down.h"
@@ -49,9 +52,20 @@ Verdict verdict_inside(const Root& root, const std::string& path, const std::opt
   return verdict_on(root.prefix() + root.resolve(path).value_or(path));
 }
 
+Permissions permissions_of(const struct stat& status, const std::string& user) {
+  Permissions found{status.st_mode & ACCESSPERMS, user_name(status.st_uid), std::to_string(status.st_gid)};
+  const group* entry = getgrgid(status.st_gid);
+  if (entry == nullptr) return found;
+  found.group = entry->gr_name;
+  for (char* const* name = entry->gr_mem; *name != nullptr; ++name) found.lists_user |= user == *name;
+  return found;
+}
+
 void collect_verdicts(const Root& root, bool is_in_its_fence, Facts& facts) {
   const auto ask = [&](const std::string& path, const std::optional<DeviceNumber>& number) {
     const Verdict verdict = verdict_inside(root, path, number);
+    if (const auto status = verdict == Verdict::denied_by_mode ? root.status(path) : std::nullopt)
+      facts.permissions[path] = permissions_of(*status, facts.user);
     const bool is_its_own =
         is_in_its_fence || verdict == Verdict::absent || verdict == Verdict::denied_by_mode;
     return facts.verdicts[path] = is_its_own ? verdict : Verdict::unknown;
@@ -77,7 +91,11 @@ void collect_verdicts(const Root& root, bool is_in_its_fence, Facts& facts) {
 
 std::string container_of(const Root& root) {
   if (root.has("/.singularity.d")) return "apptainer";
-  return root.has("/.dockerenv") || root.has("/run/.containerenv") ? "other" : "";
+  const auto is_file = [&](const char* path) {
+    const auto status = root.status(path);
+    return status && S_ISREG(status->st_mode);
+  };
+  return is_file("/.dockerenv") || is_file("/run/.containerenv") ? "other" : "";
 }
 
 // Only above a cgroup that is known to carry the fence: nothing tells a user where another program sits.
@@ -119,11 +137,6 @@ void forget_inherited_fence(Facts& facts) {
   variables = Environment(std::move(entries));
 }
 
-bool uses_mps(const Root& root, const Facts& facts) {
-  const auto status = root.status(mps_socket([&](std::string_view name) { return facts.variable(name); }));
-  return status && S_ISSOCK(status->st_mode);
-}
-
 // The helper's setuid bit does nothing in a container, or in a namespace or landlock fence.
 bool can_make_nodes(const Root& root, const Facts& facts) {
   const auto helper = root.status("/usr/bin/nvidia-modprobe");
@@ -131,15 +144,88 @@ bool can_make_nodes(const Root& root, const Facts& facts) {
          facts.variable("GPUFENCE_FENCE") != "namespace" && facts.variable("GPUFENCE_FENCE") != "landlock";
 }
 
+// A login's and a user's own manager are services too, but no unit's settings close their devices.
+std::string unit_of(const CgroupPaths& cgroups) {
+  for (const std::string& path : cgroups.all) {
+    const std::string_view name = base_name(path);
+    if (name.ends_with(".service") && !name.starts_with("user@") && !name.starts_with("ssh"))
+      return std::string(name);
+  }
+  return "";
+}
+
+bool is_rays(pid_t pid) {
+  const std::vector<std::string> command = command_of(pid);
+  const std::string name = process_name(pid);
+  const std::string_view program = command.empty() ? std::string_view() : base_name(command.front());
+  return name == "raylet" || program == "raylet" || program.starts_with("ray::") ||
+         (name == "ray" && contains(command, "start"));
+}
+
+// Where processes are hidden, the manager may be among them, and only CUDA can tell.
+size_t count_unmanaged_switches() {
+  const size_t switches = names_in("/proc/driver/nvidia-nvswitch/devices").value_or({}).size();
+  if (switches == 0 || !container_of(Root("", "/")).empty() || !process_state(1)) return 0;
+  return any_process_is_named({"nv-fabricmanage"}) ? 0 : switches;
+}
+
+void collect_hardware(Facts& facts) {
+  facts.kernel_driver = driver_version_in(read_file("/proc/driver/nvidia/version").value_or(""));
+  facts.driverless = list_gpu_cards();
+  std::erase_if(facts.driverless,
+                [](const GpuCard& card) { return !card.driver.empty() && card.driver != "nouveau"; });
+  facts.unmanaged_switches = count_unmanaged_switches();
+}
+
+// The caller's own cgroup and groups say nothing of other users', so only the node's files count.
+void collect_node_verdicts(const Root& root, Facts& facts) {
+  const bool has_own_dev =
+      !facts.container.empty() || Environment::current().get("GPUFENCE_FENCE") == "namespace";
+  const auto judge = [&](const std::string& path) {
+    const auto status = root.status(path);
+    Verdict verdict = has_own_dev ? Verdict::unknown : Verdict::absent;
+    if (status) verdict = Verdict::open;
+    // A desktop gives its user the graphics nodes by an access list, which shows as the group's rights.
+    if (status && status->st_uid == 0 && (status->st_mode & (S_IRGRP | S_IROTH)) == 0) {
+      verdict = Verdict::denied_by_mode;
+      facts.permissions[path] = permissions_of(*status, "");
+    }
+    facts.verdicts[path] = verdict;
+  };
+  for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl}) judge(path);
+  for (Gpu& gpu : facts.node.gpus) {
+    if (!gpu.nodes.empty()) judge(gpu.nodes.front().path);
+    gpu.reachable = !gpu.excluded;
+    for (MigInstance& instance : gpu.mig) instance.reachable = gpu.reachable;
+  }
+}
+
 }  // namespace
 
-Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
-  const Target target = TRY(Target::open(pid));
+Facts collect_node_facts(const Node& node, bool with_libraries) {
+  const Root root("", "/");
+  Facts facts{.container = container_of(root), .is_whole_node = true, .node = node};
+  collect_hardware(facts);
+  facts.can_make_nodes = can_make_nodes(root, facts);
+  collect_node_verdicts(root, facts);
+  facts.process.uid = static_cast<uid_t>(-1);  // so that any MPS daemon is another user's
+  collect_mps(root, facts);
+  if (with_libraries) facts.libraries = find_libraries(root, {}, facts.kernel_driver);
+  return facts;
+}
+
+Result<Facts> collect_facts(const Target& target, bool with_libraries) {
   const Root& root = target.root();
-  Facts facts{.process = target.process(), .mode = load_config().value_or({}).mode};
+  const pid_t pid = target.process().pid;
+  Facts facts{.process = target.process(),
+              .unit = unit_of(target.process().cgroups),
+              .user = user_name(target.process().uid),
+              .is_rays = is_rays(pid),
+              .mode = load_config().value_or({}).mode};
   // Before its cgroup is joined, in which AMD's driver would not describe the GPUs that it denies.
   facts.node = TRY(read_inventory());
-  facts.kernel_driver = driver_version_in(read_file("/proc/driver/nvidia/version").value_or(""));
+  const std::vector<GpuFault> lost = find_lost_gpus(facts.node, facts.node.whole_gpus());
+  collect_hardware(facts);
 
   const Result<void> joined = target.join_cgroups();
   facts.loop_denial = loop_denial(target, static_cast<bool>(joined));
@@ -148,7 +234,7 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
   collect_variables(target, facts);
   facts.container = container_of(root);
   forget_inherited_fence(facts);
-  facts.uses_mps = uses_mps(root, facts);
+  collect_mps(root, facts);
   facts.can_make_nodes = can_make_nodes(root, facts);
   const bool has_own_landlock =
       facts.variable("GPUFENCE_FENCE") == "landlock" && may_have_own_landlock_fence(pid);
@@ -163,9 +249,11 @@ Result<Facts> collect_facts(pid_t pid, bool with_libraries) {
   }
   collect_ways_out(root, facts);
   if (with_libraries && facts.knows_variables)
-    facts.libraries = find_libraries(root, facts.process.environment);
+    facts.libraries = find_libraries(root, facts.process.environment, facts.kernel_driver);
   TRY(target.distrust_container_root());
   collect_grant(facts);
+  collect_guard(facts);
+  mark_faults(facts.node, lost);
   return facts;
 }
 

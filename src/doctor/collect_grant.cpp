@@ -113,6 +113,10 @@ void collect_grant(Facts& facts) {
     facts.grant = given;
     facts.granted_by_gpufence = true;
   }
+  if (found && !facts.grant && !facts.job && facts.container == "other" && !facts.node.gpus.empty()) {
+    facts.unchecked.emplace_back(
+        "which GPUs it was given: its container has no job's variables; 'gpufence container' passes them on");
+  }
   if (found || facts.grant || facts.jobs_outside_of.size() > 1) return;
   if (facts.job && found.error().code == kNoSuchGpu && !lacks_uuids(facts.node)) {
     facts.lost_gpu = found.error().message;

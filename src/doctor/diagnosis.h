@@ -14,4 +14,8 @@ struct Diagnosis {
   std::string id;
 };
 
+std::string_view actor_name(Actor actor);
+// All of its remedies, on one line.
+std::string fix_of(const Diagnosis& found);
+
 }  // namespace gpufence::doctor

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/subprocess.h"
+#include "doctor/ask_driver.h"
 #include "doctor/collect.h"
 #include "doctor/libraries.h"
 #include "doctor/report.h"
@@ -12,14 +13,14 @@ namespace {
 
 constexpr int kReadLimitMs = 10'000;
 // A scheduler's command may be asked, and has a limit of 30 s itself.
-constexpr int kWholeLimitMs = 75'000;
+constexpr int kWholeLimitMs = 75'000 + kAllDriversLimitMs;
 
 // A trial run, so that a stuck file system costs the report only its libraries.
 bool libraries_can_be_read(pid_t pid) {
   const auto look = [&]() -> Result<std::string> {
     const Target target = TRY(Target::open(pid));
     TRY(target.become_owner());
-    find_libraries(target.root(), target.parent_variables().value_or(target.process().environment));
+    find_libraries(target.root(), target.parent_variables().value_or(target.process().environment), "");
     return std::string();
   };
   const Result<std::string> looked = ask_child(look, kReadLimitMs);
@@ -44,9 +45,12 @@ Result<Json> examine_process(pid_t pid) {
   TRY(require_answering_drivers());
   const bool with_libraries = libraries_can_be_read(pid);
   const auto look = [&]() -> Result<std::string> {
-    Facts facts = TRY(collect_facts(pid, with_libraries));
+    const Target target = TRY(Target::open(pid));
+    Facts facts = TRY(collect_facts(target, with_libraries));
     if (!with_libraries)
       facts.unchecked.emplace_back("its libraries: a folder on their search path gives no answer");
+    if (const std::vector<Runtime> runtimes = runtimes_to_ask(Case(facts)); !runtimes.empty())
+      ask_drivers(target, runtimes, facts);
     return one_line(make_report(Case(std::move(facts))));
   };
   Result<std::string> answer = ask_child(look, kWholeLimitMs);

@@ -1,4 +1,5 @@
-// Which of NVIDIA's libraries a process would load, worked out as glibc's loader would, but loading nothing.
+// Which of the vendors' libraries a process would load, worked out as glibc's loader would, but loading
+// nothing.
 #pragma once
 
 #include "doctor/facts.h"
@@ -10,7 +11,8 @@ namespace gpufence::doctor {
 // a file for another kind of machine, and stops at one that is no library at all.
 Library find_library(const Root& root, const Environment& environment, const std::string& name);
 
-Libraries find_libraries(const Root& root, const Environment& environment);
+// `kernel_driver` is the version of NVIDIA's module.
+Libraries find_libraries(const Root& root, const Environment& environment, const std::string& kernel_driver);
 
 // The paths that the content of an ld.so.cache gives for `name`, in its order.
 std::vector<std::string> cached_paths(std::string_view cache, std::string_view name);

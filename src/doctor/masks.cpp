@@ -6,6 +6,24 @@
 
 namespace gpufence::doctor {
 
+namespace {
+
+// Where there is no telling what a mask names, CUDA's own list settles it.
+void settle(const Facts& facts, RuntimeView& view) {
+  const auto answer = facts.answers.find(Runtime::cuda);
+  if (view.is_known() || answer == facts.answers.end() || answer->second.devices.empty()) return;
+  std::vector<GpuRef> listed;
+  for (const SeenDevice& device : answer->second.devices) {
+    const std::optional<GpuRef> ref = identify(facts.node, device);
+    if (!ref) return;
+    listed.push_back(*ref);
+  }
+  view.masks.back().stop = Mask::Stop::at_end;
+  view.gpus = view.masks.back().named = listed;
+}
+
+}  // namespace
+
 std::vector<RuntimeView> runtime_views(const Facts& facts) {
   const std::vector<GpuRef> gpus =
       facts.grant && !facts.grant->gpus.empty() ? facts.grant->gpus : facts.node.whole_gpus();
@@ -22,6 +40,7 @@ std::vector<RuntimeView> runtime_views(const Facts& facts) {
     if (runtime == Runtime::cuda ? uses_cuda : uses(runtime))
       views.push_back(runtime_view(facts.node, runtime, variable, uses_cuda));
   }
+  if (uses_cuda) settle(facts, views.front());
   if (uses_cuda && facts.uses_mps && !views.front().masks.empty()) {
     Mask& mask = views.front().masks.back();
     if (!mask.named.empty() && !has_text(mask.value, "GPU-") && !has_text(mask.value, "MIG-")) {

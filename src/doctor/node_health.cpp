@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "doctor/advisers.h"
 #include "doctor/doctor.h"
+#include "doctor/whole_node.h"
+#include "holds/guard_check.h"
 #include "launch/inventory.h"
 #include "launch/launch.h"
 #include "node/discover.h"
@@ -46,6 +48,7 @@ void check_gpus_and_fence(NodeHealth& health) {
   mark_faults(*node, find_lost_gpus(*node, node->whole_gpus()));
   for (const Error& error : unreadable_gpus(*node))
     add_fault(health, "gpu-unreadable", error, "look in dmesg for the driver's errors");
+  check_whole_node(health, *node);
   health.sound.push_back(counted(node->gpus.size(), "GPU"));
   if (node->gpus.empty()) return;
 
@@ -59,6 +62,14 @@ void check_gpus_and_fence(NodeHealth& health) {
   add_fault(health, "no-fence",
             fail("no fence can be set: {}", reasons.empty() ? fence.error().message : reasons[0]),
             join(reasons, "; "));
+}
+
+// No guard is no fault, unless --expect asks for one.
+void describe_guard(NodeHealth& health) {
+  const Result<Config> config = load_config();
+  if (!config) return;
+  const Result<void> guard = require_guard(*config);
+  health.sound.push_back(guard ? "guard up" : text("no guard ({})", guard.error().message));
 }
 
 // A trial run, because a scheduler's files are often on a shared file system.
@@ -83,6 +94,7 @@ NodeHealth examine_node() {
   check_gpus_and_fence(health);
   if (can_read) {
     check_adapters(health);
+    describe_guard(health);
   } else {
     add_fault(health, "config-invalid",
               fail("a file of gpufence's or of a scheduler's settings gives no answer"),

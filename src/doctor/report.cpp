@@ -19,18 +19,11 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr std::array<std::string_view, 6> kVerdictNames{
     "open", "denied by a cgroup", "denied by Landlock", "denied by its mode", "absent", "unknown"};
 
-std::string_view actor_name(Actor actor) {
-  return actor == Actor::user ? "user" : "administrator";
-}
-
 Json to_json(const Diagnosis& found) {
   Json remedies = Json::array();
-  std::vector<std::string> fixes;
-  for (const auto& [by, what, line] : found.remedies) {
+  for (const auto& [by, what, line] : found.remedies)
     remedies.push_back(Json{{"by", actor_name(by)}, {"what", what}, {"line", string_or_null(line)}});
-    fixes.push_back(text("{}: {}{}{}", actor_name(by), what, line.empty() ? "" : ": ", line));
-  }
-  Json object = gpufence::to_json(Finding{found.id, found.severity, found.message, join(fixes, "; or ")});
+  Json object = gpufence::to_json(Finding{found.id, found.severity, found.message, fix_of(found)});
   object["evidence"] = found.evidence;
   object["cause"] = found.cause;
   object["remedies"] = remedies;
@@ -90,7 +83,7 @@ Json comparable_facts(const Case& seen, const std::vector<Diagnosis>& found) {
   for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl})
     facts[path] = kVerdictNames[static_cast<size_t>(seen.verdict(path))];
   facts["libcuda.so.1"] = seen.libraries ? library_text(seen.libraries->cuda) : "unknown";
-  facts["libEGL_nvidia.so.0"] = seen.libraries ? library_text(seen.libraries->egl) : "unknown";
+  facts["libEGL_nvidia.so.0"] = seen.libraries ? library_text(seen.libraries->egl.library) : "unknown";
   for (const std::string& entry : seen.process.environment.entries()) {
     const std::string name = entry.substr(0, entry.find('='));
     if (bears_on_gpus(name)) facts[name] = shell_word(seen.variable(name).value_or(""));
@@ -104,7 +97,10 @@ std::string summary_of(const Case& seen) {
   const std::string reach =
       seen.knows_reach ? text("can open {} of {}", reachable_gpus(seen.node).size(), counted(all, "GPU"))
                        : "";
-  if (!seen.grant) return text("{} {}", seen.subject(), reach.empty() ? "has no known GPUs" : reach);
+  if (!seen.grant) {
+    return text("{}{} {}", seen.job || !seen.jobs_outside_of.empty() ? "" : "no job or lease was found, and ",
+                seen.subject(), reach.empty() ? "has no known GPUs" : reach);
+  }
   return text("{} has {}{}{}", seen.subject(),
               seen.grant->gpus.empty() ? "no GPU" : seen.names(seen.grant->gpus),
               reach.empty() ? "" : " and ", reach);
@@ -167,6 +163,7 @@ Json make_report(const Case& seen) {
   for (const GpuRef& ref : seen.node.smallest_parts(seen.node.whole_gpus()))
     gpus.push_back(gpu_row(seen, ref));
   Json report{{"summary", summary_of(seen)}, {"gpus", gpus}, {"findings", findings}};
+  report["checked"] = what_was_checked(seen);
   report["unchecked"] = left_unchecked(seen);
   report["facts"] = comparable_facts(seen, found);
   return report;
@@ -196,8 +193,12 @@ void add_differences(Json& report, const Json& other) {
 std::string report_text(const Json& report) {
   const Json& findings = member(report, "findings");
   const bool is_short = findings.empty() && member(report, "against").is_null();
-  std::string output =
-      (has_problems(report) ? "" : "ok: ") + string_of(member(report, "summary")) + (is_short ? "" : "\n");
+  std::string output = string_of(member(report, "summary"));
+  if (!has_problems(report)) {
+    const auto checked = strings_in(member(report, "checked")).value_or(std::vector<std::string>());
+    output = text("ok: {}{}{}", output, checked.empty() ? "" : "; checked: ", printable(join(checked, ", ")));
+  }
+  if (!is_short) output += "\n";
   if (!findings.empty()) output += gpu_table(member(report, "gpus"));
   for (const Json& found : findings) output += finding_text(found);
   if (!member(report, "against").is_null()) output += differences_text(report);

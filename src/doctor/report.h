@@ -6,7 +6,7 @@
 
 namespace gpufence::doctor {
 
-// With "summary", "gpus", "findings", "unchecked", and "facts": what --against compares.
+// With "summary", "gpus", "findings", "checked", "unchecked", and "facts": what --against compares.
 Json make_report(const Case& seen);
 
 // Adds "differences": each fact in which the two reports differ.

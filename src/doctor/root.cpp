@@ -4,7 +4,32 @@
 
 namespace gpufence::doctor {
 
+namespace {
+
+bool only_root_writes(const std::string& path) {
+  constexpr uid_t kNobody = 65534;
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return false;
+  if (status.st_uid != 0 && (status.st_uid != kNobody ||
+                             has_text(read_file("/proc/self/uid_map").value_or("4294967295"), "4294967295")))
+    return false;
+  const bool is_sticky = S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) != 0;
+  return S_ISLNK(status.st_mode) || is_sticky || (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
 std::optional<std::string> Root::resolve(std::string_view path) const {
+  return walk(path, nullptr);
+}
+
+bool Root::is_roots_alone(std::string_view path) const {
+  // Anyone may add a file to a sticky folder, so one may only be passed through.
+  const auto last = path.starts_with('/') && walk(path, only_root_writes) ? status(path) : std::nullopt;
+  return last && (last->st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+std::optional<std::string> Root::walk(std::string_view path, bool (*may_pass)(const std::string&)) const {
   constexpr int kMostLinks = 40;  // as in the kernel
   std::string done;
   std::string rest = path.starts_with('/') ? std::string(path) : text("{}/{}", working_folder_, path);
@@ -13,7 +38,9 @@ std::optional<std::string> Root::resolve(std::string_view path) const {
     rest.erase(0, name.size() + 1);
     if (name == "..") done.resize(done.empty() ? 0 : done.rfind('/'));
     if (name.empty() || name == "." || name == "..") continue;
-    const Result<std::string> link = read_link(text("{}{}/{}", prefix_, done, name));
+    const std::string step = text("{}{}/{}", prefix_, done, name);
+    if (may_pass != nullptr && !may_pass(step)) return std::nullopt;
+    const Result<std::string> link = read_link(step);
     if (!link) {
       if (link.error().code != EINVAL) return std::nullopt;
       done += "/" + name;

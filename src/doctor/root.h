@@ -20,6 +20,10 @@ class Root {
   std::optional<std::string> resolve(std::string_view path) const;
   std::optional<struct stat> status(std::string_view path) const;
   bool has(std::string_view path) const { return resolve(path).has_value(); }
+  // Whether nobody but root can change where the path leads, or what is there. Inside a user namespace, the
+  // machine's root shows as nobody.
+  bool is_roots_alone(std::string_view path) const;
+  const std::string& working_folder() const { return working_folder_; }
   // The first `most` bytes of a regular file.
   std::optional<std::string> read(std::string_view path, size_t most) const;
   // Sorted; empty where the folder cannot be listed.
@@ -29,6 +33,9 @@ class Root {
   std::string_view original_name(std::string_view file) const;
 
  private:
+  // As `resolve`. Gives up where `may_pass` refuses a folder, link or file on the way.
+  std::optional<std::string> walk(std::string_view path, bool (*may_pass)(const std::string&)) const;
+
   std::string prefix_;
   std::string working_folder_;
   std::string mounts_;

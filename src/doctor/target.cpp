@@ -1,6 +1,7 @@
 #include "doctor/target.h"
 
 #include <grp.h>
+#include <sched.h>
 
 #include "base/descriptors.h"
 #include "base/text.h"
@@ -13,6 +14,11 @@ namespace {
 bool has_written_over_variables(pid_t pid) {
   const std::string block = read_file(text("/proc/{}/environ", pid)).value_or("");
   return !block.empty() && (!has_text(block, "=") || block.ends_with(std::string(2, '\0')));
+}
+
+bool shares_namespace(pid_t pid, const char* kind) {
+  const auto name_for = [&](pid_t one) { return read_link(text("/proc/{}/ns/{}", one, kind)).value_or(""); };
+  return name_for(pid) == name_for(getpid());
 }
 
 Result<void> give_up_root(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
@@ -66,6 +72,8 @@ Result<Target> Target::open(pid_t pid) {
   Target target(std::move(found), std::move(root), std::string(after_prefix(here, top).value_or("")),
                 std::move(*status));
 
+  target.shares_root_ = top == "/" && shares_namespace(pid, "mnt");
+  target.shares_pids_ = shares_namespace(pid, "pid");
   target.shows_variables_ = pid == getpid() || !has_written_over_variables(pid);
   if (target.shows_variables_ || has_written_over_variables(target.status_.parent)) return target;
   Result<Process> starter = read_process(target.status_.parent);
@@ -91,9 +99,20 @@ Result<void> Target::become_owner() const {
 
 Result<void> Target::distrust_container_root() const {
   constexpr uid_t kNobody = 65534;
-  const auto mounts_of = [](pid_t pid) { return read_link(text("/proc/{}/ns/mnt", pid)).value_or(""); };
-  if (geteuid() != 0 || mounts_of(process_.pid) == mounts_of(getpid())) return {};
+  if (geteuid() != 0 || shares_namespace(process_.pid, "mnt")) return {};
   return give_up_root(kNobody, kNobody, {});
+}
+
+Result<void> Target::enter_root() const {
+  if (!shares_root_) {
+    if (!shares_pids_) return fail("its container has process ids of its own");
+    // The new namespace maps no user, so the right to change the root ends at the next exec.
+    if (unshare(CLONE_NEWUSER) != 0 || fchdir(root_folder_.get()) != 0 || chroot(".") != 0)
+      return fail_errno("cannot enter its root");
+  }
+  if (chdir(("/" + root_.working_folder()).c_str()) != 0 && chdir("/") != 0)
+    return fail_errno("cannot enter its root");
+  return {};
 }
 
 }  // namespace gpufence::doctor

@@ -28,6 +28,9 @@ class Target {
   // As become_owner, but to nobody, where the process is root only inside a container. Its variables may be
   // a user's, and name files outside.
   Result<void> distrust_container_root() const;
+  // Takes the process's root and working folder. Another root needs a user namespace, and the same process
+  // ids.
+  Result<void> enter_root() const;
 
  private:
   Target(Process process, Fd root, std::string working_folder, ProcStatus status);
@@ -37,6 +40,7 @@ class Target {
   Root root_;
   ProcStatus status_;
   bool shows_variables_ = true;
+  bool shares_root_ = true, shares_pids_ = true;
   std::optional<Environment> parent_variables_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "fence/bpf.h"
 #include "formats/setting_names.h"
+#include "holds/observed.h"
 #include "node/guard_notice.h"
 #include "process/cgroups.h"
 
@@ -16,6 +17,8 @@ Result<void> require_guard(const Config& config) {
   const Result<Fd> top = geteuid() == 0 ? open_cgroup({CgroupVersion::v2, "/"}) : Error{};
   if (top && TRY(programs_named(top->get(), kGuardProgramName)).empty())
     return fail("something has detached its program").hint("restart the service");
+  if (const Result<Observed> observed = read_observed(Ledger()); observed && !observed->why_no_guard.empty())
+    return fail("it closes nothing for now: {}", observed->why_no_guard);
   return {};
 }
 

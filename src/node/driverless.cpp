@@ -5,18 +5,26 @@
 
 namespace gpufence {
 
-bool has_driverless_gpu() {
-  const std::vector<std::string> devices = names_in("/sys/bus/pci/devices").value_or({});
-  return std::any_of(devices.begin(), devices.end(), [](const std::string& address) {
+std::vector<GpuCard> list_gpu_cards() {
+  std::vector<GpuCard> cards;
+  for (const std::string& address : names_in("/sys/bus/pci/devices").value_or({})) {
     const std::string folder = text("/sys/bus/pci/devices/{}/", address);
-    // The link is there already while the driver sets the GPU up.
-    const Result<std::string> driver = read_link(folder + "driver");
-    if (driver && base_name(*driver) != "nvidia" && base_name(*driver) != "amdgpu") return false;
-    const std::string vendor = read_file(folder + "vendor").value_or("");
-    if (trim(vendor) != "0x10de" && trim(vendor) != "0x1002") return false;
+    const std::string vendor(trim(read_file(folder + "vendor").value_or("")));
+    if (vendor != "0x10de" && vendor != "0x1002") continue;
     // A display controller, or a processing accelerator.
     const std::string kind = read_file(folder + "class").value_or("");
-    return kind.starts_with("0x03") || kind.starts_with("0x12");
+    if (!kind.starts_with("0x03") && !kind.starts_with("0x12")) continue;
+    cards.push_back({address, vendor == "0x10de" ? Vendor::nvidia : Vendor::amd,
+                     std::string(base_name(read_link(folder + "driver").value_or("")))});
+  }
+  return cards;
+}
+
+bool has_driverless_gpu() {
+  const std::vector<GpuCard> cards = list_gpu_cards();
+  // The link is there already while the driver sets the GPU up.
+  return std::any_of(cards.begin(), cards.end(), [](const GpuCard& card) {
+    return card.driver.empty() || card.driver == "nvidia" || card.driver == "amdgpu";
   });
 }
 

@@ -103,6 +103,17 @@ std::vector<GpuFault> find_empty_mig_gpus(const Node& node, const std::vector<Nv
   return faults_in(memo, node, suspects);
 }
 
+std::vector<GpuFault> recall_empty_mig_gpus(const Node& node) {
+  constexpr int64_t kMinuteMs = 60'000;
+  const Json memo = recall_modes();
+  std::vector<GpuRef> recent = node.whole_gpus();
+  std::erase_if(recent, [&](const GpuRef& ref) {
+    const int64_t until = integer_in(member(member(memo, node[ref.gpu].id()), "until")).value_or(0);
+    return !may_be_empty(node, ref) || until - kOnLastsMs + kMinuteMs < monotonic_ms();
+  });
+  return faults_in(memo, node, recent);
+}
+
 void mark_faults(Node& node, const std::vector<GpuFault>& faults) {
   for (const GpuFault& fault : faults) {
     std::string& problem = node.gpus[value_of(fault.gpu)].problem;

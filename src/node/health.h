@@ -23,6 +23,9 @@ std::vector<GpuFault> find_empty_mig_gpus(const Node& node, const std::vector<Gp
 // The same from an answer that is at hand, which saves the next question.
 std::vector<GpuFault> find_empty_mig_gpus(const Node& node, const std::vector<NvmlUsage>& usages);
 
+// Those of which NVML said so to this user within the last minute. Asks nothing.
+std::vector<GpuFault> recall_empty_mig_gpus(const Node& node);
+
 // Sets each GPU's `problem`, unless it has one.
 void mark_faults(Node& node, const std::vector<GpuFault>& faults);
 

@@ -60,6 +60,10 @@ struct Adviser {
   Remedy (*set_no_foreign_masks)();
   Remedy (*start_inside)(const Job&);
   Remedy (*share_gpus_among)(size_t tasks, size_t gpus);
+  Remedy (*ask_for_gpu)();
+
+  // A word that it writes into a mask in place of GPUs, and when it does so.
+  std::string_view mask_word, why_mask_word;
 };
 
 }  // namespace gpufence::doctor

@@ -1,7 +1,6 @@
 #include "selftest/judge.h"
 
 #include "base/text.h"
-#include "node/gpu_ids.h"
 
 namespace gpufence::selftest {
 namespace {
@@ -41,13 +40,6 @@ std::string listed(Names names) {
 }
 
 }  // namespace
-
-std::optional<GpuRef> identify(const Node& node, const SeenDevice& device) {
-  for (const std::string& id : device.ids) {
-    if (const Result<GpuRef> ref = find_gpu(node, id)) return *ref;
-  }
-  return std::nullopt;
-}
 
 std::optional<int> index_of(const Node& node, const Answer& answer, const GpuRef& ref) {
   for (const SeenDevice& device : answer.devices) {

@@ -5,9 +5,6 @@
 
 namespace gpufence::selftest {
 
-// The GPU that the first of its ids that this node knows belongs to.
-std::optional<GpuRef> identify(const Node& node, const SeenDevice& device);
-
 // The library's own index for that GPU.
 std::optional<int> index_of(const Node& node, const Answer& answer, const GpuRef& ref);
 

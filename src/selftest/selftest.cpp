@@ -21,32 +21,8 @@ using Refs = std::vector<GpuRef>;
 constexpr int kLibraryLimitMs = 120'000;
 constexpr int kTrialLimitMs = 2 * kLibraries.size() * kLibraryLimitMs;
 
-Json to_json(const Answer& answer) {
-  Json devices = Json::array();
-  for (const SeenDevice& device : answer.devices)
-    devices.push_back(Json{{"index", device.index}, {"ids", device.ids}});
-  return Json{{"version", answer.version},
-              {"devices", devices},
-              {"complaint", answer.complaint},
-              {"has_dead_indices", answer.has_dead_indices}};
-}
-
-Answer answer_from(const Json& json) {
-  Answer answer{string_in(member(json, "version")).value_or(""),
-                {},
-                string_in(member(json, "complaint")).value_or(""),
-                boolean_in(member(json, "has_dead_indices")).value_or(false)};
-  for (const Json& item : member(json, "devices")) {
-    SeenDevice& device = answer.devices.emplace_back();
-    device.index = static_cast<int>(integer_in(member(item, "index")).value_or(0));
-    for (const Json& id : member(item, "ids")) device.ids.push_back(string_in(id).value_or(""));
-  }
-  return answer;
-}
-
-// In a child each time: a library reads the masks only once, and may crash or hang.
 Result<Answer> ask(const Library& library, bool keep_masks) {
-  const auto in_child = [&]() -> Result<std::string> {
+  const auto in_child = [&]() -> Result<Answer> {
     if (!keep_masks) {
       TRY(change_environment({{"CUDA_VISIBLE_DEVICES"},
                               {"HIP_VISIBLE_DEVICES"},
@@ -54,9 +30,9 @@ Result<Answer> ask(const Library& library, bool keep_masks) {
                               {"GPU_DEVICE_ORDINAL"},
                               {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}));
     }
-    return one_line(to_json(library.ask()));
+    return library.ask();
   };
-  return answer_from(TRY(parse_json(TRY(ask_child(in_child, kLibraryLimitMs)))));
+  return answer_of_child(in_child, kLibraryLimitMs);
 }
 
 bool is_asked(const Results& results, size_t library, FenceChoice choice) {

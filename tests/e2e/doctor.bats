@@ -7,6 +7,7 @@ load lib/nvidia
 load lib/fences
 load lib/doctor
 
+setup() { need_nvidia; }
 teardown() { stop_node; }
 
 doctor() { gpufence doctor "$@"; }
@@ -36,9 +37,11 @@ new_cgroup() {
 
 healthy_jobs() {
   assert_quiet unfenced gpufence doctor
+  assert_has "ok: no job or lease was found, and this process can open 8 of 8 GPUs; checked: "
   enter_job 5 2
   assert_quiet fenced gpufence doctor
-  assert_output "ok: this HTCondor job has $(gpu_uuid 5 | cut -c-12), $(gpu_uuid 2 | cut -c-12) and can open 2 of 8 GPUs"
+  assert_output "ok: this HTCondor job has $(gpu_uuid 5 | cut -c-12), $(gpu_uuid 2 | cut -c-12) and can open 2 of 8 GPUs\
+; checked: device nodes, masks, libraries, CUDA's own list, other processes"
   assert_quiet fenced -G 2 gpufence doctor
   assert_quiet fenced -G none gpufence doctor
   assert_quiet fenced gpufence run --fence env -G 1 gpufence doctor
@@ -59,7 +62,8 @@ healthy_choices() {
 @test "a node of three vendors raises no alarm" { start_node --node mixed && run_story healthy_choices 0 1 3 0-3; }
 @test "MIG instances raise no alarm" {
   start_node --node mig
-  run_story healthy_choices MIG-1b9a7e30 MIG-8e25d0c4,MIG-c6d4f1ef none
+  run_story healthy_choices MIG-1b9a7e30 none
+  assert_finds mig-one-instance on_node gpufence run -G MIG-8e25d0c4,MIG-c6d4f1ef gpufence doctor
 }
 @test "a machine with no GPU raises no alarm, whatever the shell has exported" {
   start_node --node none

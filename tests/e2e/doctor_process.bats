@@ -10,16 +10,6 @@ load lib/doctor
 
 teardown() { stop_node; }
 
-# idle LAUNCHER...: starts a process under that launcher, which only waits. Its id is then $PID.
-idle() {
-  local file
-  file=$(mktemp -u)
-  "$@" sh -c 'echo $$ >"$0"; exec sleep 1000' "$file" >/dev/null 2>&1 &
-  await test -s "$file"
-  PID=$(<"$file")
-  await grep -qx sleep "/proc/$PID/comm"
-}
-
 seen_from_outside() {
   enter_job 2 3
   idle fenced env CUDA_VISIBLE_DEVICES=2,3
@@ -76,7 +66,7 @@ roots_caution() {
   assert_equal "$(grep -c "$home" trace)" 0
   [ ! -e /tmp/ran ]
 }
-@test "root reads with the owner's rights, runs none of the owner's programs, and opens no GPU" {
+@test "root reads with the owner's rights, and runs none of the owner's programs" {
   need strace
   start_node && run_story roots_caution
 }
@@ -154,7 +144,7 @@ stuck_things() {
     2>driver && fail "doctor did not fail"
   wait "$waiting"
   assert_equal "$(<libraries)" \
-    "ok: this process can open 8 of 8 GPUs; not checked: its libraries: a folder on their search path gives no answer"
+    "ok: no job or lease was found, and this process can open 8 of 8 GPUs; checked: device nodes, masks; not checked: its libraries: a folder on their search path gives no answer"
   grep -q "a GPU driver is stuck" driver
   await grep -q "a GPU driver is stuck.*\[gpu-unreadable\]" node
 }

@@ -82,11 +82,11 @@ own_commands() {
 
   # Those two are nvidia7 and nvidia0. Without a driver, an open that reaches them gives ENXIO.
   unfenced strace -f -o trace -e trace=open,openat gpufence run -G 5,2 sh -ec \
-    'gpufence list; gpufence doctor; gpufence env; gpufence run -G 0 gpufence list' >/dev/null
+    'gpufence list; gpufence doctor --node; gpufence env; gpufence run -G 0 gpufence list' >/dev/null
   grep -q '/dev/nvidia2".*EACCES' "$LAB/home/user1/trace"
   assert_equal "$(grep -E '/dev/(nvidia[0-9]|dri/(card|render))' "$LAB/home/user1/trace" | grep -v 'O_PATH\|EACCES')" ""
 }
-@test "list, doctor, status and a nested run are right inside it, and open no permitted GPU" {
+@test "list, doctor, status and a nested run are right inside it, and a look at the node opens no permitted GPU" {
   need strace && under landlock own_commands
 }
 

@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/setups.h"
 #include "doctor/abridge.h"
+#include "doctor/ask_driver.h"
 #include "doctor/expected.h"
 #include "doctor/report.h"
 #include "schedulers/tools.h"
@@ -49,6 +50,10 @@ Result<pid_t> pid_from(const Arguments& arguments, const char* option) {
 }
 
 Result<int> run(const Arguments& arguments) {
+  if (const auto library = arguments.value("ask")) {
+    TRY(print(one_line(doctor::driver_report(library == "cuda" ? Runtime::cuda : Runtime::rocm)) + "\n"));
+    return 0;
+  }
   if (arguments.has("node")) {
     if (!arguments.has("pid") && !arguments.has("against")) return run_on_node(arguments);
     return fail("--node looks at no process").hint("leave out either --node, or --pid and --against");
@@ -74,10 +79,11 @@ const Command& doctor_command() {
        {"node", 0, nullptr, "check the node instead, in one line, for a health check"},
        {"expect", 0, "LIST",
         "with --node, fail unless these are in force: enforce, guard, or names of setup"},
+       {"ask", 0, "cuda|hip", "only print what that library lists; doctor runs this itself"},
        {"json", 0, nullptr, "print one line of JSON, with the node's name"}},
       "Run it where the fault shows: in the job, the ssh login or the container. It looks through the\n"
-      "process's own root, variables, cgroup and library search path. It changes nothing, opens no GPU\n"
-      "and loads no library.\n"
+      "process's own root, variables, cgroup and library search path. It then starts the process's own\n"
+      "CUDA or HIP, as that user, and compares what that lists. With --node it wakes no GPU.\n"
       "\n"
       "Exit status: 0 no errors or warnings, 1 some, 2 could not run.\n",
       run,

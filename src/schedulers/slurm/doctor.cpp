@@ -30,6 +30,11 @@ Remedy start_inside(const Job& job) {
           text("srun --overlap --jobid {} COMMAND", shell_word(job.id))};
 }
 
+Remedy ask_for_gpu() {
+  return {Actor::user, "ask for a GPU, in sbatch and in the step that starts it",
+          "srun --gres=gpu:1 COMMAND"};
+}
+
 Remedy share_gpus_among(size_t tasks, size_t gpus) {
   return {Actor::user, "give the GPUs to the step, and let each task pick by SLURM_LOCALID",
           text("srun --ntasks-per-node={} --gres=gpu:{} COMMAND", tasks, gpus)};
@@ -46,4 +51,8 @@ constexpr gpufence::doctor::Adviser gpufence::kSlurmAdviser{
     .close_graphics_nodes = doctor::close_graphics_nodes,
     .set_no_foreign_masks = doctor::set_no_foreign_masks,
     .start_inside = doctor::start_inside,
-    .share_gpus_among = doctor::share_gpus_among};
+    .share_gpus_among = doctor::share_gpus_among,
+    .ask_for_gpu = doctor::ask_for_gpu,
+    .mask_word = "NoDevFiles",
+    .why_mask_word =
+        "an old Slurm writes that word where a job asked for no GPU, or where gres.conf has no File="};

@@ -38,3 +38,21 @@ printed_fix() {
     in_finding && in_fix && sub(/^      /, "") { print; found = 1; exit }
     END { exit !found }' <<<"$output"
 }
+
+# idle LAUNCHER...: starts a process under that launcher, which only waits. Its id is then $PID.
+idle() {
+  local file
+  file=$(mktemp -u)
+  # shellcheck disable=SC2016 # for that process's shell
+  "$@" sh -c 'echo $$ >"$0"; exec sleep 1000' "$file" >/dev/null 2>&1 &
+  await test -s "$file"
+  PID=$(<"$file")
+  await grep -qx sleep "/proc/$PID/comm"
+}
+
+# fake_libcuda FILE C_SOURCE: a library that is too large to pass for the toolkit's stub.
+fake_libcuda() {
+  mkdir -p "${1%/*}"
+  PATH=/usr/bin:/bin cc -w -shared -fPIC -Wl,-soname,libcuda.so.1 -o "$1" -x c - <<<"char pad[1 << 21] = {1};
+$2"
+}

@@ -84,11 +84,27 @@ TEST(Masks, ReadsWhatCudaReads) {
 }
 
 TEST(Masks, EverySpellingOfNoGpuIsQuietWhereNoneWasGranted) {
-  for (const std::string value : {"", "-1", "NoDevFiles", "10000", "none"}) {
+  for (const std::string value : {"", "-1", "10000", "none"}) {
     const Facts shell = nvidia_shell({"CUDA_VISIBLE_DEVICES=" + value});
     EXPECT_THAT(ids(shell), IsEmpty()) << value;
     EXPECT_THAT(ids(fenced(in_job(shell, {}))), IsEmpty()) << value;
     EXPECT_THAT(ids(fenced(in_job(shell, refs({1})))), ElementsAre("mask-missing")) << value;
+  }
+}
+
+TEST(Masks, SlurmsWordForNoGpuIsTracedToSlurm) {
+  const Facts shell = nvidia_shell({"CUDA_VISIBLE_DEVICES=NoDevFiles"});
+  for (const Facts& facts : {shell, fenced(in_job(shell, {})), fenced(in_job(shell, refs({1})))}) {
+    const std::vector<Diagnosis> found = diagnose(Case(facts));
+    ASSERT_EQ(found.size(), 1);
+    EXPECT_THAT(found[0].cause, HasSubstr("Slurm writes that word"));
+  }
+}
+
+TEST(Masks, AJobWithNoGpuIsToldToAskForOne) {
+  for (const Strings& variables : {Strings{}, Strings{"CUDA_VISIBLE_DEVICES=0"}}) {
+    const Diagnosis found = diagnose(Case(in_job(nvidia_shell(variables), {}))).at(0);
+    EXPECT_THAT(found.remedies.at(0).line, HasSubstr("--gres=gpu"));
   }
 }
 
@@ -193,6 +209,28 @@ TEST(Checks, ACompatLibraryNeedsAnOlderModuleAndADataCentreCard) {
   facts.node.gpus[0].model = "NVIDIA GeForce RTX 3090";
   EXPECT_THAT(ids(facts), ElementsAre("driver-mismatch"));
   EXPECT_THAT(ids(fenced(in_job(facts, {}))), IsEmpty());
+}
+
+Facts listing(Facts facts, std::initializer_list<unsigned> indices) {
+  Answer& answer = facts.answers[Runtime::cuda];
+  for (const GpuRef& ref : refs(indices)) answer.devices.push_back({0, {facts.node[ref.gpu].uuid}});
+  return facts;
+}
+
+TEST(Driver, OnlyAMasksOrderMustAgree) {
+  EXPECT_THAT(ids(listing(nvidia_shell(), {3, 0, 1, 2})), IsEmpty());
+  EXPECT_THAT(ids(listing(nvidia_shell(), {0, 1, 2})), ElementsAre("driver-disagrees"));
+  const Facts masked = nvidia_shell({"CUDA_VISIBLE_DEVICES=2,0", "CUDA_DEVICE_ORDER=PCI_BUS_ID"});
+  EXPECT_THAT(ids(listing(masked, {2, 0})), IsEmpty());
+  EXPECT_THAT(ids(listing(masked, {0, 2})), ElementsAre("driver-disagrees"));
+}
+
+TEST(Driver, SettlesWhatAnIndexNamesAmongUnlikeGpus) {
+  Facts facts = in_job(nvidia_shell({"CUDA_VISIBLE_DEVICES=0"}), refs({2}));
+  facts.node.gpus[2].model = "H100";
+  EXPECT_THAT(ids(listing(facts, {2})), ElementsAre("not-enforced"));
+  EXPECT_THAT(ids(listing(facts, {0})), ElementsAre("mask-wrong-gpu", "not-enforced"));
+  EXPECT_THAT(left_unchecked(Case(listing(facts, {2}))), IsEmpty());
 }
 
 TEST(Report, ShowsTheTableThenTheEvidenceTheCauseAndTheFix) {
