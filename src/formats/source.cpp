@@ -1,6 +1,7 @@
 #include "formats/source.h"
 
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <array>
 
@@ -118,7 +119,9 @@ std::optional<Fault> Sources::read(const std::string& path, const Place& include
     if (!is_absent(path)) return unreadable(included_at, message, kReadAsAnother);
     return Fault{included_at, message, "put that file there, or correct its name"};
   }
-  if (!S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode)) {
+  // A link to /dev/null switches a file off.
+  const bool is_null = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
+  if (!S_ISREG(status.st_mode) && !is_null) {
     return Fault{included_at, text("{} is not a regular file", path), "name a file"};
   }
   const std::pair identity(status.st_dev, status.st_ino);
@@ -134,8 +137,7 @@ std::optional<Fault> Sources::read(const std::string& path, const Place& include
   if (static_cast<size_t>(status.st_size) > room) {
     return refuse(too_large(path, included_at, kMaxBytes));
   }
-  // A device is never opened: the only one that makes sense here is /dev/null, linked to switch a file off.
-  const Result<std::string> content = S_ISCHR(status.st_mode) ? std::string() : read_file(path, room);
+  const Result<std::string> content = is_null ? std::string() : read_file(path, room);
   if (!content) return unreadable(included_at, content.error().message, kReadAsAnother);
   if (content->find('\0') != std::string::npos) {
     return Fault{{path, 1}, "the file holds a zero byte, so it is not UTF-8 text", "save it as UTF-8"};

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "node/discover.h"
 #include "schedulers/htcondor/config_files.h"
 #include "schedulers/htcondor/tools.h"
 #include "schedulers/linter.h"
@@ -59,18 +60,46 @@ constexpr std::array kRules{
     Rule{"condor-hiding-off", hiding_off},
 };
 
+// HTCondor finds GPUs with no setting, so the node itself is asked too, unless the files are a copy.
+bool may_have_gpus(const Sources& sources) {
+  for (const Sources::File& file : sources.files()) {
+    const std::string content = lower(read_file(file.path).value_or(""));
+    for (const std::string_view line : lines(content)) {
+      if (!trim(line).starts_with('#') && (has_text(line, "gpu") || has_text(line, "cuda"))) return true;
+    }
+  }
+  return !sources.is_copy() && !discover_node().value_or({}).gpus.empty();
+}
+
+void hiding_off_without_gpus(const CondorMacros& settings, Report& report) {
+  if (const CondorValue cgroup = value_of(settings, "BASE_CGROUP", "STARTER"); is_surely(cgroup, {""})) {
+    report.add(
+        Severity::note, cgroup.place,
+        "BASE_CGROUP is empty: without a cgroup HTCondor hides no GPUs, but nothing here speaks of any",
+        "on a node that has GPUs, remove this assignment");
+  }
+}
+
+constexpr std::array kRulesWithoutGpus{Rule{"condor-hiding-off", hiding_off_without_gpus}};
+
 // HTCondor keeps any text as a value, and fails only when it comes to use it.
-std::optional<Fault> pasted_gpu_setting(const CondorMacros& settings) {
+std::vector<Fault> unusable_gpu_settings(const CondorMacros& settings) {
+  std::vector<Fault> faults;
   for (const auto& [name, daemon] : {std::pair{"STARTER_HIDE_GPU_DEVICES", "STARTER"},
                                      {"BASE_CGROUP", "STARTER"},
                                      {"STARTD_DETECT_GPUS", "STARTD"},
                                      {"MACHINE_RESOURCE_NAMES", "STARTD"}}) {
     const std::optional<CondorValue> value = settings.get(name, daemon);
-    if (!value || !looks_pasted(value->content)) continue;
-    return syntax_fault(value->place, text("{} cannot be {}", name, excerpt(value->content)), "retype it",
-                        value->content);
+    if (!value) continue;
+    const std::string_view content = value->content;
+    const bool is_quoted =
+        contains(std::array{R"("true")", R"("false")", "'true'", "'false'"}, lower(content));
+    if (!is_quoted && !looks_pasted(content)) continue;
+    faults.push_back(syntax_fault(value->place, text("{} cannot be {}", name, excerpt(content)),
+                                  is_quoted ? "remove the quotes, which make it a string" : "retype it",
+                                  content));
   }
-  return std::nullopt;
+  return faults;
 }
 
 constexpr KnownFile kConfig{.names = "condor_config condor_config.local condor/config.d",
@@ -93,8 +122,14 @@ void check(const SiteFiles& site, Inspection& inspection) {
   const std::string local = path_in(folder_of(path), "condor_config.local");
   if (base_name(path) == "config.d" && exists(local)) paths.push_back(local);
   const CondorConfig config = read_condor_config(paths, inspection.sources);
-  if (inspection.keep(config.fault) && inspection.keep(pasted_gpu_setting(config.settings)))
+  const std::vector<Fault> faults =
+      config.fault ? std::vector{*config.fault} : unusable_gpu_settings(config.settings);
+  for (const Fault& fault : faults) inspection.keep(fault);
+  if (faults.empty() && may_have_gpus(inspection.sources)) {
     inspection.apply(kRules, config.settings);
+  } else if (faults.empty()) {
+    inspection.apply(kRulesWithoutGpus, config.settings);
+  }
   inspection.refuse_byte_order_marks();
 }
 

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "schedulers/pbs/job.h"
+#include "schedulers/pbs/json_damage.h"
 #include "schedulers/pbs/lint_json.h"
 
 namespace gpufence {
@@ -69,7 +70,11 @@ std::string as_typed(const Json& entry) {
 std::optional<Fault> parse(std::string_view content, PbsHookConfig& config) {
   if (content.size() > kMaxBytes) return too_large(config.path, {config.path, 0}, kMaxBytes);
   const Result<Json> root = parse_json(content);
-  if (!root) return json_fault(root.error(), content, config.path);
+  if (!root) {
+    std::vector<Fault> faults = with_other_damage(json_fault(root.error(), content, config.path), content);
+    config.more_faults.assign(faults.begin() + 1, faults.end());
+    return std::move(faults.front());
+  }
   if (!root->is_object()) {
     return Fault{{config.path, json_lines(content, {}).front()},
                  "the file is not a JSON object",

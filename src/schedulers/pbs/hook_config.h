@@ -27,7 +27,8 @@ struct PbsAllowEntry {
 
 struct PbsHookConfig {
   std::string path;
-  std::optional<Fault> fault;  // with one, the rest is not filled in
+  std::optional<Fault> fault;      // with one, the rest is not filled in
+  std::vector<Fault> more_faults;  // other kinds of damage, on other lines
   bool discovers_gpus = true;
   // On at least some hosts: "host in: ..." and include_hosts count. False where the whole hook is off.
   bool devices_enabled = false;

@@ -19,6 +19,13 @@ const PbsHookConfig* fencing_hook(const PbsHookConfig& config) {
   return config.devices_enabled ? &config : nullptr;
 }
 
+bool has_gpus(const PbsHookConfig& config) {
+  return config.discovers_gpus ||
+         std::any_of(config.allow.begin(), config.allow.end(), [](const PbsAllowEntry& entry) {
+           return has_text(entry.json, "nvidia") || has_text(entry.json, "c 195:");
+         });
+}
+
 bool covers_major(const PbsDeviceRule& rule, char type, unsigned major) {
   return rule.type == type && (rule.major == "*" || parse_number<unsigned>(rule.major) == major);
 }
@@ -64,7 +71,7 @@ void devices_disabled(const PbsHookConfig& config, Report& report) {
 
 void allow_all(const PbsHookConfig& config, Report& report) {
   const PbsHookConfig* hook = fencing_hook(config);
-  if (hook == nullptr) return;
+  if (hook == nullptr || !has_gpus(*hook)) return;
   for (const PbsAllowEntry& entry : hook->allow) {
     if (!entry.rule || !opens_a_gpu(*entry.rule)) continue;
     report.add(
@@ -85,10 +92,19 @@ void loop_denied(const PbsHookConfig& config, Report& report) {
 
 void uvm_denied(const PbsHookConfig& config, Report& report) {
   const PbsHookConfig* hook = fencing_hook(config);
-  if (hook == nullptr || allows(*hook, covers_uvm)) return;
+  if (hook == nullptr || !has_gpus(*hook) || allows(*hook, covers_uvm)) return;
   report.add(Severity::error, {hook->path, 0},
              "no allow entry covers /dev/nvidia-uvm, so nvidia-smi works in a job but CUDA does not",
              R"(add ["nvidia-uvm", "rwm"], ["nvidia-uvm-tools", "rwm"] to "allow")");
+}
+
+// Markdown takes the stars of "b *:* m" or "c 195:* m" for emphasis, and drops them.
+std::optional<std::string> with_lost_stars(std::string_view entry) {
+  const std::vector<std::string_view> parts = split(entry, ' ');
+  const auto numbers = parts.size() == 3 ? cut(parts[1], ':') : std::nullopt;
+  if (!numbers || (!numbers->first.empty() && !numbers->second.empty())) return std::nullopt;
+  const auto or_star = [](std::string_view number) { return number.empty() ? "*" : number; };
+  return text("{} {}:{} {}", parts[0], or_star(numbers->first), or_star(numbers->second), parts[2]);
 }
 
 void allow_entry_malformed(const PbsHookConfig& config, Report& report) {
@@ -99,6 +115,13 @@ void allow_entry_malformed(const PbsHookConfig& config, Report& report) {
       [](const PbsAllowEntry& entry) { return entry.json == R"("rwm")" || entry.json == R"("rw")"; });
   for (const PbsAllowEntry& entry : hook->allow) {
     if (entry.rule) continue;
+    if (const std::optional<std::string> meant = with_lost_stars(entry.json)) {
+      report.add(Severity::error, {hook->path, entry.line},
+                 text("the allow entry {} is malformed: it seems to have lost its stars, as on a web page",
+                      entry.json),
+                 "write " + *meant);
+      continue;
+    }
     const Fault fault =
         syntax_fault({hook->path, entry.line},
                      text("the allow entry {} is malformed, and can make the hook fail{}", entry.json,
@@ -141,6 +164,7 @@ void check(const SiteFiles& site, Inspection& inspection) {
   }
   const PbsHookConfig config = read_pbs_hook_config(path, inspection.sources);
   if (inspection.keep(config.fault)) inspection.apply(kRules, config);
+  for (const Fault& fault : config.more_faults) inspection.keep(fault);
   inspection.refuse_byte_order_marks();  // as Python's JSON reader does
 }
 

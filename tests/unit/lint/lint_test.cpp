@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "support/tree.h"
@@ -145,8 +147,24 @@ TEST(SlurmRules, SshLogins) {
 
 TEST(SlurmRules, AreSilentWithoutAGpuNode) {
   EXPECT_EQ(found_after({{kSlurm, "Include", "NodeName=c1 Feature=gpu Gres=gpumem:4\n#"},
-                         {kCgroup, "Devices=yes", "Devices=no"}}),
-            "");
+                         {kCgroup, "Devices=yes", "Devices=no"},
+                         {kGres, "", "AutoDetect=off\n"}})
+                .find("error"),
+            std::string::npos);
+}
+
+TEST(SlurmRules, GpusThatNoNodeOffers) {
+  const std::string gpus = "Name=gpu File=/dev/nvidia[0-2]\n";
+  const std::string expected = "warning slurm-gres-not-offered gres.conf:1";
+  EXPECT_EQ(found_after({{kGres, "", "NodeName=gone " + gpus}}), expected);
+  EXPECT_EQ(found_after({{kGres, "", "NodeName=gone " + gpus}, {kSlurm, "", "MaxNodeCount=99\n"}}), "");
+  EXPECT_EQ(found_after({{kGres, "r1n[1-4],r2n", "gone,r1n[1-4],r2n"}}), "");
+  EXPECT_EQ(found_after({{kGres, "r1n[1-4],r2n", "login,r1n[1-4],r2n"}}),
+            "warning slurm-gres-not-offered gres.conf:3");
+  const Site site({{kSlurm, "Include", "NodeName=n1\n#"}});
+  std::ofstream(site.path(kGres)) << gpus;
+  EXPECT_EQ(brief(site.findings()), expected);
+  EXPECT_THAT(site.findings().at(0).fix, HasSubstr("Gres=gpu:3"));
 }
 
 TEST(SlurmRules, AreNotesWhereTheAdapterFences) {
@@ -362,6 +380,44 @@ TEST(Syntax, NamesTheCauseAndSkipsTheRulesThatNeedTheFile) {
   expect_syntax({kCondor, "", "STARTER_HIDE_GPU_DEVICES false\n"}, 1, "not NAME = value");
   expect_syntax({kSingularity, "= yes", "= Yes"}, 1, "not yes or no");
   expect_cure({{kPbs, "\"cgroup\"", "\u201ccgroup\""}}, "error syntax pbs_cgroups.json:2", "\u201c", "\"");
+}
+
+TEST(Syntax, RefusesWhatBelongsElsewhere) {
+  expect_syntax({kGres, "", "GresTypes=gpu\n"}, 1, "cannot start with GresTypes");
+  expect_syntax({kCondor, "", "STARTER_HIDE_GPU_DEVICES = \"FALSE\"\n"}, 1, "cannot be");
+  const Site site;
+  std::filesystem::remove(site.path(kSlurm));
+  std::filesystem::create_symlink("/dev/zero", site.path(kSlurm));
+  EXPECT_EQ(brief(site.findings()), "error syntax slurm.conf:0");
+}
+
+TEST(Syntax, NamesEveryKindOfDamageInPastedJsonAtOnce) {
+  const Site site;
+  std::ofstream(site.path(kPbs))
+      << "{\n\u201ca\u201d: 1,\n\u201cb\u201d : ,\n\"c\":\u00a0True,\n"
+         "\"d\": \"x\", \"y\",\n\"e\": \"it's # \u201cfine\u201d so\", // why\n\"f\": [1\n2],\n}\n";
+  std::vector<std::string> found;
+  for (const Finding& one : site.findings()) found.push_back(text("{} {}", one.line, one.fix));
+  EXPECT_THAT(found, ElementsAre(HasSubstr("2 replace the curly"), "3 write [] there",
+                                 "4 retype the spaces on this line; write true, false or null",
+                                 HasSubstr("5 put [ and ]"), "6 remove the comment", "8 add the comma",
+                                 "9 remove the comma after the last item"));
+}
+
+TEST(PbsRules, LostStars) {
+  expect_cure({kPbs, R"("c 195:* m")", R"("b : m")"}, "error pbs-allow-entry-malformed pbs_cgroups.json:6",
+              R"("b *:* m")");
+  expect_cure({kPbs, R"("c 195:* m")", R"("c 195: m")"}, "error pbs-allow-entry-malformed pbs_cgroups.json:6",
+              R"("c 195:* m")");
+}
+
+TEST(Lint, RaisesNoErrorAboutGpusAtASiteThatHasNone) {
+  EXPECT_EQ(found_after({{kCondor, ", gpus", ""}, {kCondor, "", "# no GPUs\nBASE_CGROUP =\n"}}),
+            "note condor-hiding-off condor_config.local:2");
+  EXPECT_EQ(found_after({{kPbs, "{", R"({"discover_gpus": false,)"},
+                         {kPbs, "c 195:* m", "c *:* rwm"},
+                         {kPbs, "nvidia-uvm", "null"}}),
+            "");
 }
 
 TEST(Syntax, LeavesTheOtherRulesRunning) {

@@ -24,8 +24,9 @@ class Collector {
       sources_.leave_out({{slurm->path, 0},
                           "there is no slurm.conf, so Slurm's other files were checked for syntax only",
                           "put slurm.conf beside them"});
+      return std::nullopt;
     }
-    if (!slurm || facts_.nodes.empty()) return std::nullopt;
+    if (!slurm) return std::nullopt;
     if (facts_.gres && !keep(grouper_.make_groups(facts_))) facts_.gres.reset();
     if (!facts_.gres) facts_.lines.clear();
     return std::move(facts_);
@@ -59,7 +60,7 @@ class Collector {
       return std::nullopt;
     }
     GpuNodes nodes{line.place(), std::string(line.first.value), gres ? gpus_in_gres(*gres) : default_gpus_};
-    if (nodes.gpus.empty()) return grouper_.check_names(nodes.names, nodes.place);
+    if (nodes.gpus.empty()) return grouper_.add_nodes_without_gpus(nodes.names, nodes.place);
     facts_.nodes.push_back(std::move(nodes));
     return grouper_.add_nodes(facts_.nodes.back());
   }

@@ -34,6 +34,8 @@ struct GpuNodes {
 
 struct DeviceLine : GresLine {
   std::vector<std::string> paths;  // `files`, expanded
+  // Of its nodes, those that have no GPU in Gres=: one that slurm.conf knows, or else all. Usually empty.
+  std::string nodes_without_gres;
 
   size_t gpu_count() const { return multiple_files ? 1 : paths.size(); }
 };
@@ -69,7 +71,7 @@ struct SlurmFacts {
   std::optional<Place> user_namespace;  // where namespace.yaml asks for one
 };
 
-// Reads the Slurm files of `site` and those beside them. Nothing where slurm.conf has a fault or no GPU node.
+// Reads the Slurm files of `site` and those beside them. Nothing where slurm.conf is absent or has a fault.
 std::optional<SlurmFacts> collect_slurm_facts(const SiteFiles& site, Sources& sources,
                                               std::vector<Fault>& faults);
 

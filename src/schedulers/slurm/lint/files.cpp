@@ -29,15 +29,18 @@ constexpr std::array kFiles{&kSlurmConf, &kGresConf, &kCgroupConf, &kPlugstackCo
 void check(const SiteFiles& files, Inspection& inspection) {
   SlurmSite site{collect_slurm_facts(files, inspection.sources, inspection.faults)};
   inspection.refuse_byte_order_marks();
+  if (site.slurm) apply_offer_rule(*site.slurm, inspection);
+  if (site.slurm && site.slurm->nodes.empty()) site.slurm.reset();
   if (const std::string path = files[kSshdStack]; !path.empty()) {
     PamStack stack = read_pam_stack(path, inspection.sources);
     if (inspection.keep(stack.fault)) site.sshd_stack = std::move(stack.modules);
   }
   apply_cluster_rules(site, inspection);
   apply_gres_rules(site, inspection);
-  // The files alone do not show the order of a node's minors.
+  // The files alone do not show the order of a node's minors, or its cards.
   const std::optional<std::string> own = kSlurmConf.find();
   if (!site.slurm || !own || real_path(*own) != real_path(site.slurm->slurm.path)) return;
+  apply_card_rules(*site.slurm, inspection);
   if (auto found = find_ambiguous_numbers(site.slurm->has_adapter))
     merge_findings(inspection.findings, {*found});
 }

@@ -228,6 +228,20 @@ void autodetect_invalid(const SlurmSite& site, Report& report) {
   for (const DeviceLine& line : site.slurm->lines) check(line.autodetect, line.place);
 }
 
+void gres_not_offered(const SlurmFacts& facts, Report& report) {
+  // A dynamic node has its Gres= on slurmd's command line.
+  if (facts.slurm.get("MaxNodeCount").value) return;
+  for (const DeviceLine& line : facts.lines) {
+    const bool is_for_all = line.nodes.empty();
+    if (!line.is_gpu || (is_for_all ? !facts.nodes.empty() : line.nodes_without_gres.empty())) continue;
+    report.add(Severity::warning, line.place,
+               text("no Gres= in slurm.conf offers these GPUs{}, so no job can ask for them",
+                    is_for_all ? "" : " of " + excerpt(line.nodes_without_gres)),
+               text("add Gres=gpu:{} to the NodeName line in slurm.conf, or remove this line",
+                    std::max<size_t>(line.gpu_count(), 1)));
+  }
+}
+
 constexpr std::array kRules{
     Rule{"slurm-gres-file-missing", gres_file_missing},
     Rule{"slurm-gres-type-mismatch", gres_type_mismatch},
@@ -239,6 +253,10 @@ constexpr std::array kRules{
 };
 
 }  // namespace
+
+void apply_offer_rule(const SlurmFacts& facts, Inspection& inspection) {
+  inspection.apply(std::array{Rule{"slurm-gres-not-offered", gres_not_offered}}, facts);
+}
 
 void apply_gres_rules(const SlurmSite& site, Inspection& inspection) {
   inspection.apply(kRules, site);

@@ -20,7 +20,7 @@ Fault too_many(const Place& place, std::string message) {
 
 std::optional<Fault> NodeGrouper::spend(size_t steps, const Place& place) {
   steps_ += steps;
-  if (steps_ <= kMaxSteps && nodes_.size() <= kMaxNodes) return std::nullopt;
+  if (steps_ <= kMaxSteps && nodes_.size() + without_gpus_.size() <= kMaxNodes) return std::nullopt;
   return too_many(place, text("the lists are too large: the limit is {} nodes and {} names in all", kMaxNodes,
                               kMaxSteps));
 }
@@ -38,9 +38,11 @@ std::optional<Fault> NodeGrouper::expand(const std::string& hostlist, const Plac
                       hostlist);
 }
 
-std::optional<Fault> NodeGrouper::check_names(const std::string& hostlist, const Place& place) {
+std::optional<Fault> NodeGrouper::add_nodes_without_gpus(const std::string& hostlist, const Place& place) {
   std::vector<std::string> names;
-  return expand(hostlist, place, kMaxNodes, names);
+  if (auto fault = expand(hostlist, place, kMaxNodes, names)) return fault;
+  for (std::string& name : names) without_gpus_.insert(without_gpus_.end(), std::move(name));
+  return spend(0, place);
 }
 
 std::optional<Fault> NodeGrouper::add_nodes(const GpuNodes& nodes) {
@@ -65,11 +67,17 @@ std::optional<Fault> NodeGrouper::add_line(DeviceLine& line) {
     if (auto fault = expand(line.nodes, line.place, kMaxNodes, names)) return fault;
     latest_hostlist_ = line.nodes;
     latest_nodes_.clear();
+    latest_without_gpus_.clear();
     for (const std::string& name : names) {
       if (next_ == set_of_.end() || next_->first != name) next_ = set_of_.find(name);
-      if (next_ != set_of_.end()) latest_nodes_.push_back(&*next_++);
+      if (next_ != set_of_.end()) {
+        latest_nodes_.push_back(&*next_++);
+      } else if (latest_without_gpus_.empty() && without_gpus_.contains(name)) {
+        latest_without_gpus_ = name;
+      }
     }
   }
+  line.nodes_without_gres = latest_nodes_.empty() ? line.nodes : latest_without_gpus_;
   if (auto fault = spend(latest_nodes_.size(), line.place)) return fault;
   const size_t index = line_count_++;
   if (!line.is_gpu && !line.autodetect) return std::nullopt;

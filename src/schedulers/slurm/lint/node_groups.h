@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,10 +18,10 @@ class NodeGrouper {
   NodeGrouper(const NodeGrouper&) = delete;
   NodeGrouper& operator=(const NodeGrouper&) = delete;
 
-  std::optional<Fault> check_names(const std::string& hostlist, const Place& place);
+  std::optional<Fault> add_nodes_without_gpus(const std::string& hostlist, const Place& place);
   // Once for each element of SlurmFacts::nodes, in order.
   std::optional<Fault> add_nodes(const GpuNodes& nodes);
-  // Then once for each element of SlurmFacts::lines, in order. Fills in its paths.
+  // Then once for each element of SlurmFacts::lines, in order. Fills in the rest of it.
   std::optional<Fault> add_line(DeviceLine& line);
   // Fills in facts.groups.
   std::optional<Fault> make_groups(SlurmFacts& facts);
@@ -48,6 +49,7 @@ class NodeGrouper {
   std::map<std::string, size_t> set_of_;
   std::map<std::string, size_t>::iterator next_ = set_of_.end();
   std::vector<Node*> nodes_;  // in the order of slurm.conf
+  std::set<std::string> without_gpus_;
   std::vector<Set> sets_;
   std::vector<size_t> lines_for_all_;
   size_t line_count_ = 0;
@@ -55,6 +57,7 @@ class NodeGrouper {
   // A node often has several lines in a row, one for each GPU.
   std::string latest_hostlist_;
   std::vector<Node*> latest_nodes_;
+  std::string latest_without_gpus_;
 };
 
 }  // namespace gpufence::lint

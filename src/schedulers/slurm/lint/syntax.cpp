@@ -10,6 +10,7 @@ namespace {
 // The only keys that may have further settings after them on their line.
 constexpr std::array<std::string_view, 7> kRecordKeys{"NodeName",     "PartitionName", "DownNodes", "NodeSet",
                                                       "FrontendName", "PowerAction",   "Name"};
+constexpr std::array<std::string_view, 3> kGresStarts{"NodeName", "Name", "AutoDetect"};
 constexpr std::array<std::string_view, 25> kBooleanKeys{"AllowSpecResourcesUsage",
                                                         "CgroupAutomount",
                                                         "CgroupJobIdPaths",
@@ -94,8 +95,12 @@ std::optional<Fault> slurm_syntax_fault(const SlurmLine& line, const KnownFile& 
   while (const auto setting = take_slurm_setting(rest)) {
     if (auto fault = setting_fault(line, *setting, kind)) return fault;
   }
-  if (rest.empty()) return std::nullopt;
-  return stray_text(line, trim(rest));
+  if (!rest.empty()) return stray_text(line, trim(rest));
+  if (&kind != &kGresConf || line.first.key.empty() || is_one_of(line.first, kGresStarts))
+    return std::nullopt;
+  return fault_on(line,
+                  text("a line of gres.conf cannot start with {}, so slurmd does not start", line.first.key),
+                  "start the line with NodeName, Name or AutoDetect, or move it to the file that it is for");
 }
 
 }  // namespace gpufence::lint
