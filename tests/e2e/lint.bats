@@ -64,7 +64,7 @@ checked 12 files: 1 error"
   printf 'PBS_HOME=%s\n' /overridden "$PWD/pbs" >etc/pbs.conf
   # shellcheck disable=SC2016 # HTCondor's macro
   echo 'LOCAL_CONFIG_FILE = $(CONFIG_ROOT)/local' >etc/condor/condor_config
-  echo 'BASE_CGROUP =' >etc/condor/local
+  printf '%s\n' 'BASE_CGROUP =' 'use feature : GPUs' >etc/condor/local
   # Without its capabilities, root may not be able to reach the build.
   cp "$BUILD/bin/gpufence" .
   run -1 with_etc etc ./gpufence lint

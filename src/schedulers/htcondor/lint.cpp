@@ -80,7 +80,8 @@ void hiding_off_without_gpus(const CondorMacros& settings, Report& report) {
   }
 }
 
-constexpr std::array kRulesWithoutGpus{Rule{"condor-hiding-off", hiding_off_without_gpus}};
+constexpr std::array kRulesWithoutGpus{Rule{"condor-gpus-not-advertised", gpus_not_advertised},
+                                       Rule{"condor-hiding-off", hiding_off_without_gpus}};
 
 // HTCondor keeps any text as a value, and fails only when it comes to use it.
 std::vector<Fault> unusable_gpu_settings(const CondorMacros& settings) {

@@ -156,8 +156,8 @@ TEST(SlurmRules, AreSilentWithoutAGpuNode) {
 TEST(SlurmRules, GpusThatNoNodeOffers) {
   const std::string gpus = "Name=gpu File=/dev/nvidia[0-2]\n";
   const std::string expected = "warning slurm-gres-not-offered gres.conf:1";
-  EXPECT_EQ(found_after({{kGres, "", "NodeName=gone " + gpus}}), expected);
-  EXPECT_EQ(found_after({{kGres, "", "NodeName=gone " + gpus}, {kSlurm, "", "MaxNodeCount=99\n"}}), "");
+  EXPECT_EQ(found_after({{kGres, "", "NodeName=login " + gpus}}), expected);
+  EXPECT_EQ(found_after({{kGres, "", "NodeName=login " + gpus}, {kSlurm, "", "MaxNodeCount=99\n"}}), "");
   EXPECT_EQ(found_after({{kGres, "r1n[1-4],r2n", "gone,r1n[1-4],r2n"}}), "");
   EXPECT_EQ(found_after({{kGres, "r1n[1-4],r2n", "login,r1n[1-4],r2n"}}),
             "warning slurm-gres-not-offered gres.conf:3");
@@ -412,7 +412,8 @@ TEST(PbsRules, LostStars) {
 }
 
 TEST(Lint, RaisesNoErrorAboutGpusAtASiteThatHasNone) {
-  EXPECT_EQ(found_after({{kCondor, ", gpus", ""}, {kCondor, "", "# no GPUs\nBASE_CGROUP =\n"}}),
+  EXPECT_EQ(found_after({{kCondor, "MACHINE_RESOURCE_NAMES = licences, gpus", ""},
+                         {kCondor, "", "# no GPUs\nBASE_CGROUP =\n"}}),
             "note condor-hiding-off condor_config.local:2");
   EXPECT_EQ(found_after({{kPbs, "{", R"({"discover_gpus": false,)"},
                          {kPbs, "c 195:* m", "c *:* rwm"},

@@ -34,8 +34,7 @@ struct GpuNodes {
 
 struct DeviceLine : GresLine {
   std::vector<std::string> paths;  // `files`, expanded
-  // Of its nodes, those that have no GPU in Gres=: one that slurm.conf knows, or else all. Usually empty.
-  std::string nodes_without_gres;
+  std::string node_without_gres;   // one of its nodes that slurm.conf gives no GPU; usually empty
 
   size_t gpu_count() const { return multiple_files ? 1 : paths.size(); }
 };

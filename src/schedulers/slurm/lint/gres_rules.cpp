@@ -232,11 +232,10 @@ void gres_not_offered(const SlurmFacts& facts, Report& report) {
   // A dynamic node has its Gres= on slurmd's command line.
   if (facts.slurm.get("MaxNodeCount").value) return;
   for (const DeviceLine& line : facts.lines) {
-    const bool is_for_all = line.nodes.empty();
-    if (!line.is_gpu || (is_for_all ? !facts.nodes.empty() : line.nodes_without_gres.empty())) continue;
+    if (!line.is_gpu || (!facts.nodes.empty() && line.node_without_gres.empty())) continue;
     report.add(Severity::warning, line.place,
                text("no Gres= in slurm.conf offers these GPUs{}, so no job can ask for them",
-                    is_for_all ? "" : " of " + excerpt(line.nodes_without_gres)),
+                    line.node_without_gres.empty() ? "" : " of " + line.node_without_gres),
                text("add Gres=gpu:{} to the NodeName line in slurm.conf, or remove this line",
                     std::max<size_t>(line.gpu_count(), 1)));
   }

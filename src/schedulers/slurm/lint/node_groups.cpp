@@ -77,7 +77,7 @@ std::optional<Fault> NodeGrouper::add_line(DeviceLine& line) {
       }
     }
   }
-  line.nodes_without_gres = latest_nodes_.empty() ? line.nodes : latest_without_gpus_;
+  line.node_without_gres = latest_without_gpus_;
   if (auto fault = spend(latest_nodes_.size(), line.place)) return fault;
   const size_t index = line_count_++;
   if (!line.is_gpu && !line.autodetect) return std::nullopt;
