@@ -36,7 +36,7 @@ END
 }
 
 three_users() {
-  start_service
+  "$1"
   start_hub
   hub POST users/user1/server
   await is_ready user1
@@ -61,5 +61,6 @@ three_users() {
   assert_status 1
 }
 @test "two servers have their own GPUs, and a third user is told that none is free until one stops" {
-  run_story three_users
+  run_story three_users start_service
 }
+@test "the same with no service" { run_story three_users true; }
