@@ -84,7 +84,7 @@ Result<void> Queue::join(Caller& caller, const Json& request, const Observed& ob
 
   if (waiter == waiters_.end()) waiter = TRY(add(caller, request, held, observed));
   waiter->connection = caller.take_connection();
-  waiter->tell_each_place = is_true_at(request, "tell_each_place");
+  waiter->wants_receipt = is_true_at(request, "receipt");
   waiter->told_place = 0;
   has_news = true;
   return {};
@@ -148,6 +148,7 @@ void Queue::place(const Caller& caller, const Ticket& ticket) {
     const auto waiter = find(id);
     Result<Ticket> placed = read_ticket(site_.ledger, id);
     waiter->is_placed = has_news = true;
+    if (placed && waiter->wants_receipt) send_packet(waiter->connection.get(), {{"receipt", true}});
     if (placed) waiter->ticket = placed.take();
     if (!placed || !waiter->connection) drop(waiter, false);
   });
@@ -204,8 +205,7 @@ void Queue::serve(const std::vector<Hold>& holds, const Observed& observed) {
       continue;
     }
     ++place;
-    if (waiter->is_placed &&
-        (waiter->told_place == 0 || (waiter->tell_each_place && waiter->told_place != place)))
+    if (waiter->is_placed && waiter->told_place == 0)
       send_packet(waiter->connection.get(), {{"place", waiter->told_place = place}});
     ++waiter;
   }

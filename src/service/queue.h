@@ -41,9 +41,9 @@ class Queue {
  private:
   struct Waiter {
     Ticket ticket;
-    Fd connection;          // none after a restart, until it asks again
-    bool is_placed = true;  // in its cgroup, and in the queue's folder
-    bool tell_each_place = false;
+    Fd connection;               // none after a restart, until it asks again
+    bool is_placed = true;       // in its cgroup, and in the queue's folder
+    bool wants_receipt = false;  // as soon as its ticket is written, which can be long before the next look
     size_t told_place = 0;
   };
   using Waiters = std::list<Waiter>;

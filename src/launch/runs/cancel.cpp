@@ -39,14 +39,13 @@ Result<void> keep_permitted(std::vector<LiveRun>& runs) {
   return {};
 }
 
-// False where no service runs.
-Result<bool> ask_service_to_cancel(const Hold& hold, std::string_view reason) {
-  Result<Json> answer = ask_service({{"ask", "cancel"}, {"id", hold.id}, {"reason", reason}});
+// False where no service runs, or where it no longer has the run.
+Result<bool> ask_service_to_cancel(const Hold& hold) {
+  Result<Json> answer = ask_service({{"ask", "cancel"}, {"id", hold.id}});
   if (answer) return true;
-  if (answer.error().code == ECONNREFUSED)
-    return hold.kind == kReservation ? Result<bool>(needs_service("cancelling a reservation")) : false;
-  const bool has_just_ended = hold.kind == kLease && TRY(processes_of({hold})).empty();
-  return has_just_ended ? Result<bool>(true) : answer.take_error();
+  const int code = answer.error().code;
+  if (code == ECONNREFUSED && hold.kind == kReservation) return needs_service("cancelling a reservation");
+  return code == ECONNREFUSED || code == ENOENT ? Result<bool>(false) : answer.take_error();
 }
 
 Result<void> await_release(const std::vector<Hold>& holds) {
@@ -107,18 +106,20 @@ Result<void> cancel_runs(std::vector<LiveRun> runs, std::string_view reason) {
       text("cancelled by {}{}{}", user_name(geteuid()), reason.empty() ? "" : ": ", reason);
   Result<void> outcome;
   std::vector<Hold> ours, services;
-  const auto cancel = [&](const LiveRun& run) {
-    Result<bool> is_done = run.is_services ? ask_service_to_cancel(run.hold, reason) : false;
+  for (const LiveRun& run : runs) {
+    const auto tell = [&] {
+      tell_owner(run.hold, text("{} was {}", describe_run(run.hold.id, run.hold.name), news));
+    };
+    // The service says who did it, but is not told why.
+    if (!reason.empty()) tell();
+    Result<bool> is_done = run.is_services ? ask_service_to_cancel(run.hold) : false;
     if (!is_done) {
       outcome = is_done.take_error();
-    } else if (*is_done) {
-      services.push_back(run.hold);
-    } else {
-      tell_owner(run.hold, text("{} was {}", describe_run(run.hold.id, run.hold.name), news));
-      ours.push_back(run.hold);
+      continue;
     }
-  };
-  std::for_each(runs.begin(), runs.end(), cancel);
+    if (!*is_done && reason.empty()) tell();
+    (*is_done ? services : ours).push_back(run.hold);
+  }
   TRY(end_processes(ours));
   TRY(await_release(services));
   return outcome;

@@ -1,5 +1,6 @@
 #include "launch/runs/live_runs.h"
 
+#include "holds/calendar.h"
 #include "holds/ledger.h"
 #include "launch/leases/locks.h"
 #include "launch/leases/records.h"
@@ -80,6 +81,8 @@ Result<std::vector<LiveRun>> find_live_runs() {
     if (is_alive(ticket.lease.leader)) seen.add(std::move(ticket.lease), Stage::queued, true);
   }
   TRY(add_cooperative(seen, RecordKind::lease));
+  for (Hold& booked : read_calendar(kReservation).value_or({}).holds)
+    seen.add(std::move(booked), Stage::queued, true);
   std::vector<Hold> holds = TRY(ledger.list()).holds;
   for (Hold& hold : holds) {
     if (hold.kind == kLease || hold.kind == kReservation) seen.add(std::move(hold), Stage::holding, true);
