@@ -21,7 +21,8 @@ void explain_mode(const Case& seen, const std::string& path, Diagnosis& found) {
   if (entry == seen.permissions.end()) return;
   const auto& [mode, owner, group, lists_user] = entry->second;
   found.evidence += text("; it belongs to {}:{}, with mode {:04o}", owner, group, mode);
-  if ((mode & S_IRGRP) == 0 || group == "root" || group == "nogroup" || group == "nobody") return;
+  const mode_t needed = path.starts_with("/dev/nvidia-caps") ? S_IRGRP : S_IWGRP;
+  if ((mode & needed) == 0 || group == "root" || group == "nogroup" || group == "nobody") return;
   found.cause = text("only the group {} may open it, and this process is not in that group", group);
   found.remedies.clear();
   if (seen.container == "other") {
@@ -248,7 +249,9 @@ Outcome uvm_unavailable(const Case& seen) {
 }
 
 Outcome gpu_guarded(const Case& seen) {
-  if (seen.guarded.empty() || seen.has_own_grant() || seen.job) return {};
+  if (seen.guarded.empty() || seen.has_own_grant()) return {};
+  const bool has_any = closure_of(seen).open > 0;
+  if (seen.job && has_any) return {};  // its own fence closes the others too
   std::vector<std::string> evidence;
   evidence.reserve(seen.guarded.size());
   for (const GuardedGpu& guarded : seen.guarded) evidence.push_back(holders_of(seen, guarded));
@@ -259,7 +262,7 @@ Outcome gpu_guarded(const Case& seen) {
                   "names another GPU than in 'gpufence list'",
                   {{Actor::user, "ask for a GPU, which then stays yours; on a cluster, start a job",
                     "gpufence run -- COMMAND"}}};
-  if (closure_of(seen).open > 0) {
+  if (has_any) {
     judge_masks(seen, found);
   } else {
     found.severity = Severity::error;

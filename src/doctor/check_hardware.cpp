@@ -1,6 +1,7 @@
 // GPUs that cannot work, whoever opens them.
 #include "base/text.h"
 #include "doctor/checks.h"
+#include "launch/launch.h"
 
 namespace gpufence::doctor {
 namespace {
@@ -18,7 +19,7 @@ Outcome gpu_unusable(const Case& seen) {
   Outcome found;
   for (const GpuRef& ref : seen.node.whole_gpus()) {
     const Gpu& gpu = seen.node[ref.gpu];
-    const bool is_used = uses(seen, ref.gpu);
+    const bool is_used = uses(seen, ref.gpu) || (!seen.grant && reachable_gpus(seen.node).empty());
     if (gpu.problem.empty() || gpu.excluded || (found && !is_used)) continue;
     found = Diagnosis{
         is_used ? Severity::error : Severity::note,

@@ -140,7 +140,19 @@ std::string line_naming(const GraphicsApi& api, const std::string& word) {
   return text("export {}={}{}", api.variable, word, &api == &kVulkan ? " VK_ICD_FILENAMES=" + word : "");
 }
 
+// Whatever the vendor, the loader then has no driver at all.
+Outcome driver_file_absent(const GraphicsApi& api, const GraphicsDriver& driver) {
+  if (driver.absent_file.empty()) return {};
+  return Diagnosis{Severity::warning,
+                   text("{} finds no driver", api.name),
+                   text("a variable names {}, which does not exist", driver.absent_file),
+                   "that variable takes the place of the loader's own search",
+                   {{Actor::user, "let the loader search",
+                     text("unset {}{}", api.variable, &api == &kVulkan ? " VK_ICD_FILENAMES" : "")}}};
+}
+
 Outcome graphics_driver_missing(const Case& seen, const GraphicsApi& api, const GraphicsDriver& driver) {
+  if (!seen.computes_with(Runtime::cuda)) return driver_file_absent(api, driver);
   const Library& library = driver.library;
   const bool is_asked_for = asks_for(seen, api);
   const bool is_stale =
@@ -235,12 +247,12 @@ Outcome driver_mismatch(const Case& seen) {
 }
 
 Outcome egl_vendor_missing(const Case& seen) {
-  if (!seen.libraries || !seen.computes_with(Runtime::cuda)) return {};
+  if (!seen.libraries) return {};
   return graphics_driver_missing(seen, kEgl, seen.libraries->egl);
 }
 
 Outcome vulkan_driver_missing(const Case& seen) {
-  if (!seen.libraries || !seen.computes_with(Runtime::cuda)) return {};
+  if (!seen.libraries) return {};
   return graphics_driver_missing(seen, kVulkan, seen.libraries->vulkan);
 }
 

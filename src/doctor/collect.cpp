@@ -61,19 +61,29 @@ Permissions permissions_of(const struct stat& status, const std::string& user) {
   return found;
 }
 
+// Computing opens a node for both reading and writing, so one of the two is not enough.
+Verdict verdict_for_computing(const Root& root, const std::string& path,
+                              const std::optional<DeviceNumber>& number) {
+  const Verdict verdict = verdict_inside(root, path, number);
+  const std::string file = root.prefix() + root.resolve(path).value_or(path);
+  if (verdict != Verdict::open || access(file.c_str(), R_OK | W_OK) == 0) return verdict;
+  return errno == EPERM ? Verdict::denied_by_cgroup : Verdict::denied_by_mode;
+}
+
 void collect_verdicts(const Root& root, bool is_in_its_fence, Facts& facts) {
-  const auto ask = [&](const std::string& path, const std::optional<DeviceNumber>& number) {
-    const Verdict verdict = verdict_inside(root, path, number);
+  const auto ask = [&](const std::string& path, const std::optional<DeviceNumber>& number, bool computes) {
+    const Verdict verdict = (computes ? verdict_for_computing : verdict_inside)(root, path, number);
     if (const auto status = verdict == Verdict::denied_by_mode ? root.status(path) : std::nullopt)
       facts.permissions[path] = permissions_of(*status, facts.user);
     const bool is_its_own =
         is_in_its_fence || verdict == Verdict::absent || verdict == Verdict::denied_by_mode;
     return facts.verdicts[path] = is_its_own ? verdict : Verdict::unknown;
   };
-  for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl}) ask(path, std::nullopt);
+  for (const char* path : {kNvidiaControl, kNvidiaUvm, kAmdControl}) ask(path, std::nullopt, true);
   for (const GpuRef& ref : facts.node.whole_gpus()) {
     for (const DeviceNode& device : facts.node.nodes_of(ref)) {
-      if (ask(device.path, device.number) == Verdict::unknown) facts.knows_reach = false;
+      const bool computes = device.path == facts.node[ref.gpu].nodes.front().path;
+      if (ask(device.path, device.number, computes) == Verdict::unknown) facts.knows_reach = false;
     }
   }
   mark_reachable(facts.node, root.prefix());
@@ -186,7 +196,7 @@ void collect_node_verdicts(const Root& root, Facts& facts) {
     Verdict verdict = has_own_dev ? Verdict::unknown : Verdict::absent;
     if (status) verdict = Verdict::open;
     // A desktop gives its user the graphics nodes by an access list, which shows as the group's rights.
-    if (status && status->st_uid == 0 && (status->st_mode & (S_IRGRP | S_IROTH)) == 0) {
+    if (status && status->st_uid == 0 && (status->st_mode & (S_IWGRP | S_IWOTH)) == 0) {
       verdict = Verdict::denied_by_mode;
       facts.permissions[path] = permissions_of(*status, "");
     }

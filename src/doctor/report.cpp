@@ -98,8 +98,14 @@ std::string summary_of(const Case& seen) {
       seen.knows_reach ? text("can open {} of {}", reachable_gpus(seen.node).size(), counted(all, "GPU"))
                        : "";
   if (!seen.grant) {
-    return text("{}{} {}", seen.job || !seen.jobs_outside_of.empty() ? "" : "no job or lease was found, and ",
-                seen.subject(), reach.empty() ? "has no known GPUs" : reach);
+    const auto hides_all = [](const RuntimeView& view) {
+      return !view.masks.empty() && view.is_known() && view.gpus.empty() &&
+             !view.masks.front().counted.empty();
+    };
+    return text(
+        "{}{} {}{}", seen.job || !seen.jobs_outside_of.empty() ? "" : "no job or lease was found, and ",
+        seen.subject(), reach.empty() ? "has no known GPUs" : reach,
+        std::any_of(seen.views.begin(), seen.views.end(), hides_all) ? ", but a mask names none" : "");
   }
   return text("{} has {}{}{}", seen.subject(),
               seen.grant->gpus.empty() ? "no GPU" : seen.names(seen.grant->gpus),

@@ -8,6 +8,7 @@ load lib/fences
 load lib/leases
 load lib/service
 load lib/driver
+load lib/images
 load lib/doctor
 
 setup() { need cc python3 && need_nvidia; }
@@ -37,7 +38,10 @@ render_group() {
   assert_quiet as user1 gpufence doctor
   assert_finds granted-gpu-blocked setpriv --reuid user1 --regid user1 --clear-groups gpufence doctor
   assert_has "it started before its user joined"
-  chmod 600 /dev/kfd
+  VK_ICD_FILENAMES=/gone/radeon_icd.json assert_finds vulkan-driver-missing gpufence doctor
+  chmod 644 /dev/kfd
+  assert_finds granted-gpu-blocked as user1 gpufence doctor
+  assert_equal "$(printed_fix granted-gpu-blocked administrator)" "chmod a+rw /dev/kfd"
   node_finds granted-gpu-blocked
 }
 @test "a user outside the render group is told which group to join" { story render_group --node amd; }
@@ -53,6 +57,8 @@ join_cgroup() {
 device_cgroups() {
   join_cgroup some 'c 195:2 rwm' 'c 226:6 rwm' 'c 226:133 rwm'
   assert_finds gpu-closed as user1 gpufence doctor
+  assert_healthy as user1 env CUDA_VISIBLE_DEVICES= gpufence doctor
+  assert_has "can open 7 of 8 GPUs, but a mask names none"
   join_cgroup system.slice/trainer.service 'c 195:* rwm' 'c 226:* rwm'
   assert_finds "granted-gpu-blocked uvm-unavailable" as user1 gpufence doctor
   assert_has "systemctl set-property trainer.service"
@@ -231,16 +237,15 @@ vulkan_files() {
 # --- Ray
 
 rays_head() {
-  mkdir image
-  : >image/libcuda.so.1
   cp "$(command -v sleep)" raylet
-  as user1 env SLURM_JOB_ID=7 SLURMD_NODENAME=gpunode LD_LIBRARY_PATH="$PWD/image" "$PWD/raylet" 1000 >/dev/null 2>&1 &
+  as user1 env SLURM_JOB_ID=7 SLURMD_NODENAME=gpunode apptainer exec "$IMAGES/sandbox" "$PWD/raylet" 1000 >/dev/null 2>&1 &
   await pgrep -x raylet >/dev/null
   assert_finds "libcuda-empty job-without-gpu not-enforced" gpufence doctor --pid "$(pgrep -x raylet)"
   assert_equal "$(printed_fix job-without-gpu)" "srun --gres=gpu:1 COMMAND"
+  assert_has "start the container with --nv"
   assert_lacks "export CUDA_VISIBLE_DEVICES"
 }
-@test "a Ray head with no GPU and an empty libcuda is told of both" { story rays_head; }
+@test "a Ray head with no --gres and no --nv is told of both" { start_node && start_apptainer && run_story rays_head; }
 
 # --- The health check in the manual
 

@@ -140,6 +140,9 @@ stuck_things() {
   ln -s stalled "$LAB/later"
   gpufence doctor --pid "$PID" >libraries &
   local waiting=$!
+  echo "init hang" >>/run/gpufence-sim/nvml
+  gpufence doctor >hung &
+  local asking=$!
   unshare --mount bash -ec "$(declare -f stall); stall /proc/driver/nvidia/gpus; gpufence doctor --node >node & gpufence doctor; wait" \
     2>driver && fail "doctor did not fail"
   wait "$waiting"
@@ -147,5 +150,7 @@ stuck_things() {
     "ok: no job or lease was found, and this process can open 8 of 8 GPUs; checked: device nodes, masks; not checked: its libraries: a folder on their search path gives no answer"
   grep -q "a GPU driver is stuck" driver
   await grep -q "a GPU driver is stuck.*\[gpu-unreadable\]" node
+  wait "$asking" && fail "doctor did not fail"
+  grep -q "CUDA does not start: it gave no answer in 30 s \[driver-failed\]" hung
 }
 @test "a stuck driver or file system is reported, and not waited for" { start_node && run_story stuck_things; }
