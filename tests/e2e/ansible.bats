@@ -25,7 +25,7 @@ install_copy() {
   cp "$BUILD/bin/gpufence" opt/bin
   for folder in lib libexec share; do cp -r "$BUILD/$folder/gpufence" "opt/$folder"; done
   cp -r "$BUILD/lib/systemd" opt/lib
-  sed -i "s|^ExecStart=.*|ExecStart=\"$PWD/opt/bin/gpufence\" serve|" opt/lib/systemd/system/gpufence.service
+  sed -Ei "s#^(Exec[A-Za-z]*=[^/]*)/.*/(bin|libexec)/#\1$PWD/opt/\2/#" opt/lib/systemd/system/*.service
   echo LOCAL_CONFIG_DIR = /etc/condor/config.d >/etc/condor/condor_config
 }
 
