@@ -23,7 +23,8 @@ const Command& dcgm_command() {
       {},
       "It runs until it is stopped, and writes to /run/gpufence-dcgm which jobs and leases hold each of\n"
       "NVIDIA's GPUs. See 'gpufence setup dcgm'.",
-      keep_mapping};
+      keep_mapping,
+      {{"gpufence dcgm", "as root, where there is no systemd"}}};
   return kCommand;
 }
 

@@ -51,7 +51,9 @@ const Command& summary_command() {
       "standard input. Each line may begin with a node's name or a task's number and a colon, as pdsh,\n"
       "clush and a scheduler's launcher print it.\n"
       "Exit status: 0 all is well, 1 a node has a problem or a line is damaged, 2 no report was read.",
-      summarise};
+      summarise,
+      {{"clush -a gpufence doctor --node --json | gpufence summary", "which nodes are odd?"},
+       {"gpufence summary --json reports.txt", "the groups, for a program"}}};
   return kCommand;
 }
 
