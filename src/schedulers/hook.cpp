@@ -21,19 +21,25 @@ Result<std::string> hook_path(std::string_view name) {
 }
 
 Error become(const std::vector<std::string>& command, const Environment& environment,
-             const std::vector<VariableChange>& changes) {
+             const std::vector<VariableChange>& changes, const std::string& called_as) {
   clearenv();
   for (const std::string& entry : environment.entries()) {
     if (putenv(const_cast<char*>(entry.c_str())) != 0 && errno == ENOMEM)
       return fail_errno("cannot set the job's variables");
   }
   Result<void> changed = change_environment(changes);
-  return changed ? execute(command) : changed.take_error();
+  if (!changed) return changed.take_error();
+  if (called_as.empty()) return execute(command);
+  std::vector<const char*> argv{called_as.c_str()};
+  for (size_t i = 1; i < command.size(); ++i) argv.push_back(command[i].c_str());
+  argv.push_back(nullptr);
+  execvp(command[0].c_str(), const_cast<char* const*>(argv.data()));
+  return fail_errno("cannot execute {}", command[0]);
 }
 
 Result<std::vector<VariableChange>> fence_through_service(const Site& site, const Grant& grant,
-                                                          const Environment& environment,
-                                                          const Json& details) {
+                                                          const Environment& environment, const Json& details,
+                                                          const std::optional<std::vector<GpuRef>>& share) {
   TRY(require_usable(site.node, grant));
   const Plan plan = make_plan(site.node, grant.gpus);
   Result<FenceKind> fence = ask_service_for_fence(plan, details);
@@ -48,7 +54,8 @@ Result<std::vector<VariableChange>> fence_through_service(const Site& site, cons
   if (*fence == FenceKind::env) return std::vector<VariableChange>();
   TRY(verify_fence(plan));
   TRY(drop_closed_descriptors(plan, *fence));
-  return job_variables(site, grant, grant.gpus, *fence, {getpid(), getuid(), environment});
+  return job_variables(site, {grant.job, share.value_or(grant.gpus)}, grant.gpus, *fence,
+                       {getpid(), getuid(), environment});
 }
 
 Result<void> end_job(const Site& site, const std::string& kind, const std::string& id,

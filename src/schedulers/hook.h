@@ -24,15 +24,17 @@ inline constexpr int kHookFailed = 125;
 // For `setup`: where this installation has the hook with that file name.
 Result<std::string> hook_path(std::string_view name);
 
-// Replaces this process with `command`, which gets `environment` and then `changes`.
+// Replaces this process with `command`, which gets `environment` and then `changes`. Unless
+// `called_as` is empty, it takes the place of argv[0].
 Error become(const std::vector<std::string>& command, const Environment& environment,
-             const std::vector<VariableChange>& changes);
+             const std::vector<VariableChange>& changes, const std::string& called_as = "");
 
 // For a starter: has the service fence this process to the grant, checks the fence, and gives the changes to
-// `environment`. `details` and the codes of errors are those of ask_service_for_fence.
-Result<std::vector<VariableChange>> fence_through_service(const Site& site, const Grant& grant,
-                                                          const Environment& environment,
-                                                          const Json& details);
+// `environment`. `details` and the codes of errors are those of ask_service_for_fence. With a `share`, the
+// variables name only those of the grant's GPUs.
+Result<std::vector<VariableChange>> fence_through_service(
+    const Site& site, const Grant& grant, const Environment& environment, const Json& details,
+    const std::optional<std::vector<GpuRef>>& share = {});
 
 // For root: ends what is left in a cgroup that we made for the job, and releases the job. While a process
 // survives, the GPUs stay held.

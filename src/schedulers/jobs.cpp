@@ -31,7 +31,13 @@ bool runs_here(const Scheduler& scheduler, const Environment& environment) {
 std::vector<Job> enclosing_jobs(const Process& process) {
   std::vector<Job> jobs;
   for (const Scheduler* scheduler : schedulers()) {
-    if (auto job = scheduler->enclosing_job(process)) jobs.push_back(std::move(*job));
+    std::optional<Job> job = scheduler->enclosing_job(process);
+    if (!job) continue;
+    // A fork keeps its ancestor's daemon and variables. It comes later in the table, and knows its own jobs.
+    std::erase_if(jobs, [&](const Job& other) {
+      return find_scheduler(other.scheduler)->launcher == scheduler->launcher;
+    });
+    jobs.push_back(std::move(*job));
   }
   if (jobs.size() < 2) return jobs;
   const std::string_view nearest = nearest_launcher(process.pid).value_or(Launcher{}).scheduler;

@@ -2,3 +2,6 @@
 SCHEDULER(slurm)
 SCHEDULER(htcondor)
 SCHEDULER(pbs)
+SCHEDULER(lsf)
+SCHEDULER(torque)
+SCHEDULER(flux)

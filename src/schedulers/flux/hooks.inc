@@ -1,0 +1,3 @@
+HOOK(flux_prolog)
+HOOK(flux_epilog)
+HOOK(flux_starter)

@@ -1,0 +1,10 @@
+#include "schedulers/witness.h"
+
+namespace gpufence {
+
+const Witness& flux_witness() {
+  static constexpr Witness kWitness{.name = "flux", .title = "Flux"};
+  return kWitness;
+}
+
+}  // namespace gpufence

@@ -1,0 +1,1 @@
+HOOK(lsf_starter)

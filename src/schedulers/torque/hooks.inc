@@ -1,0 +1,3 @@
+HOOK(torque_prologue)
+HOOK(torque_epilogue)
+HOOK(torque_starter)
