@@ -37,6 +37,7 @@ by_mask() {
   assert_equal "$(job CUDA_VISIBLE_DEVICES=-1 gpufence run gpufence-probe)" "$(gpu_nodes)"
   assert_equal "$(job CUDA_VISIBLE_DEVICES=1 gpufence job --json | jq -c '[.scheduler, .job_id]')" '["flux","f2abc"]'
   assert_healthy job CUDA_VISIBLE_DEVICES=1,4 gpufence run gpufence doctor
+  assert_given 4 job CUDA_VISIBLE_DEVICES=4
   refused "there is no GPU 8" job CUDA_VISIBLE_DEVICES=8 gpufence run
   refused "cannot tell which GPUs Flux job f2abc has" job gpufence run
 }

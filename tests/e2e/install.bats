@@ -28,7 +28,7 @@ commands() { gpufence --help | awk '/^Examples/ { exit } /^  [a-z]/ { print $1 }
 @test "the lines that setup prints name files of this installation" {
   need "$BUILD/lib/gpufence/spank_gpufence.so" "$BUILD/lib/gpufence/pam_gpufence.so"
   local target paths
-  for target in slurm ssh condor pbs service; do
+  for target in slurm ssh condor pbs lsf torque flux service; do
     paths=$(gpufence setup $target | grep -o "$PREFIX/[^ '\"]*") || fail "setup $target names no file"
     xargs ls -d <<<"$paths"
   done

@@ -19,6 +19,7 @@ finds_its_gpus() {
   assert_equal "$(job gpufence run gpufence-probe)" "$(gpu_nodes 3)"
   assert_equal "$(cuda_sees job CUDA_VISIBLE_DEVICES=0 gpufence run)" "$(uuids 3)"
   assert_equal "$(job LSB_JOBINDEX=4 gpufence job --json | jq -c '[.scheduler, .job_id]')" '["lsf","55[4]"]'
+  assert_given 3 job CUDA_VISIBLE_DEVICES=0
   try job CUDA_VISIBLE_DEVICES=0 gpufence doctor
   assert_status 1
   assert_has "LSF job 55"
@@ -56,6 +57,15 @@ starter() {
   assert_equal "$(cuda_sees started)" "$(uuids 5 2)"
   assert_healthy started gpufence doctor
   nothing_is_held
+  touch /etc/lsf.conf
+  cp /bin/sh "$LAB/bin/sbatchd"
+  sbatchd -c '"$@"; :' - as user1 env LSB_JOBID=55 "${VARIABLES[@]}" "$(hook lsf-starter)" \
+    sh -c 'echo $$ >$TMPDIR/pid; exec sleep infinity' >/dev/null 2>&1 &
+  await test -s "$TMPDIR/pid"
+  echo "compute $(gpu_uuid 5) $(<"$TMPDIR/pid") 400" >>/run/gpufence-sim/nvml
+  try gpufence status
+  assert_has "lsf 55"
+  assert_lacks trespasser
   echo 'mode = "report"' >/etc/gpufence/config.toml
   assert_equal "$(started gpufence-probe)" "$(gpu_nodes 0 1 2 3 4 5 6 7)"
   rm /etc/gpufence/config.toml

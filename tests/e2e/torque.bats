@@ -36,6 +36,7 @@ finds_its_gpus() {
   assert_healthy job gpufence run gpufence doctor
   printf '\xef\xbb\xbfGPUNODE-gpu5\r\n\r\n' >"$PBS_GPUFILE"
   assert_equal "$(job gpufence run gpufence-probe)" "$(gpu_nodes 5)"
+  assert_given 5 job
   begin user1 10.server
   assert_equal "$(job env CUDA_VISIBLE_DEVICES=5 gpufence run gpufence-probe)" "$(gpu_nodes)"
 }

@@ -1,4 +1,5 @@
 // An LSF job's GPUs, from the variables that LSF sets.
+#include "base/files.h"
 #include "base/text.h"
 #include "node/gpu_ids.h"
 #include "schedulers/numbering.h"
@@ -50,7 +51,7 @@ Result<Grant> grant_of(const Node& node, const Process& process, const Job& job)
 }
 
 bool runs_here(const Environment& environment) {
-  return environment.has("LSF_ENVDIR") && any_process_is_named({"sbatchd"});
+  return (environment.has("LSF_ENVDIR") || exists("/etc/lsf.conf")) && any_process_is_named({"sbatchd"});
 }
 
 }  // namespace

@@ -25,3 +25,12 @@ nothing_is_held() { [ -z "$(held)" ]; }
 
 # The service answers before its guard is up.
 start_guard() { start_service && await test -e /run/gpufence/guard.json; }
+
+# assert_given INDEX COMMAND...: in the job that the command starts, `env` and `container` give that GPU alone.
+assert_given() {
+  local minors=(2 3 0 1 6 7 4 5)
+  # shellcheck disable=SC2016 # the job expands it
+  assert_equal "$("${@:2}" sh -c 'eval "$(gpufence env)" && gpufence-cuda-probe')" "$(gpu_uuid "$1")" || return
+  try "${@:2}" gpufence container --dry-run podman run cuda
+  assert_status 0 && assert_equal "$(grep -o '/dev/nvidia[0-9]' <<<"$output" | sort -u)" "/dev/nvidia${minors[$1]}"
+}
