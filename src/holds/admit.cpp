@@ -81,6 +81,7 @@ Result<void> release(const Site& site, const std::string& kind, const std::strin
   if (had_gpus && site.config.guard == Guard::all && site.look != nullptr) site.look(site);
 
   const Ledger::Lock lock = TRY(site.ledger.lock());
+  if (hold && !exists(site.ledger.path_of(kind, id))) return {};  // the service and an adapter may both try
   TRY(site.ledger.remove(kind, id));
   if (had_gpus)
     log_failure("the history",

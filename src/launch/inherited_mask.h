@@ -1,14 +1,9 @@
-// A vendor's mask that a process has inherited, read as an assignment. A scheduler that gpufence does not
-// know says in no other way which GPUs are the job's.
+// What a vendor's mask that a process has inherited means for the GPUs of an enclosing run.
 #pragma once
 
-#include "schedulers/jobs.h"
+#include "plan/mask_grant.h"
 
 namespace gpufence {
-
-// The GPUs that the masks leave, in their order. None where no mask is set for a kind of GPU that this node
-// has. A mask that names a GPU which is not here, or that can be read in two ways, is an error.
-Result<std::optional<Grant>> grant_from_mask(const Node& node, const Environment& environment);
 
 // The part of `gpus` that the masks leave, as when a launcher has pinned a worker. All of them where the
 // masks say nothing clear about those.

@@ -69,6 +69,8 @@ struct Tools {
   StepShare (*step_share)(const Environment&);
   // The name by which its commands take this node.
   std::string (*node_name)(const Environment&);
+  // Lets `run` lease GPUs in a job for which nobody has chosen any: how many, or 0 where no number is set.
+  size_t (*counted_gpus)(const Environment&);
 };
 
 #define SCHEDULER(name) const Tools& name##_tools();

@@ -1,0 +1,2 @@
+HOOK(gridengine_shepherd)
+HOOK(gridengine_refusal)

@@ -1,0 +1,1 @@
+SETTING("gridengine.resources", lists, "a name in double quotes, or a list of names")

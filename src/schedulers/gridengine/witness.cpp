@@ -1,0 +1,10 @@
+#include "schedulers/witness.h"
+
+namespace gpufence {
+
+const Witness& gridengine_witness() {
+  static constexpr Witness kWitness{.name = "gridengine", .title = "Grid Engine"};
+  return kWitness;
+}
+
+}  // namespace gpufence

@@ -1,0 +1,18 @@
+<detailed_job_info><djob_info><element>
+<JB_job_number>1</JB_job_number>
+<JB_env_list><element><VA_variable>A</VA_variable><VA_value>&lt;GRU_name&gt;gpu</VA_value></element></JB_env_list>
+<JB_ja_tasks>
+  <element><JAT_task_number>1</JAT_task_number><JAT_granted_resources_list>
+    <element><GRU_name>licence</GRU_name><GRU_amount>1.000000</GRU_amount><GRU_host>n1</GRU_host></element>
+    <element><GRU_name>GPU</GRU_name><GRU_amount>2.000000</GRU_amount><GRU_resource_map_list>
+      <element><RESL_value>gpu2</RESL_value></element><element><RESL_value>1</RESL_value></element>
+    </GRU_resource_map_list><GRU_host>n1</GRU_host></element>
+    <element><GRU_name>GPU</GRU_name><GRU_amount>1.000000</GRU_amount><GRU_resource_map_list>
+      <element><RESL_value>0</RESL_value></element>
+    </GRU_resource_map_list><GRU_host>n2</GRU_host></element>
+  </JAT_granted_resources_list></element>
+  <element><JAT_task_number>2</JAT_task_number><JAT_granted_resources_list>
+    <element><GRU_name>gpus</GRU_name><GRU_amount>3.000000</GRU_amount><GRU_host>n1</GRU_host></element>
+  </JAT_granted_resources_list></element>
+</JB_ja_tasks>
+</element></djob_info></detailed_job_info>
