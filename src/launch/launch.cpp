@@ -68,7 +68,7 @@ void narrow(Launch& launch, const std::vector<GpuRef>& gpus) {
 
 Result<FenceKind> enforce(const Launch& launch, FenceChoice choice) {
   const FenceKind fence = TRY(enter_fence(launch.plan, choice, launch.self));
-  if (launch.lease) launch.lease->note_fence(fence);
+  if (launch.lease) launch.lease->note_fence(fence, launch.grant.gpus.empty());
   return fence;
 }
 

@@ -18,7 +18,7 @@ namespace gpufence {
 namespace {
 
 // What may be had, before any lease.
-struct Claim {
+struct Choice {
   Grant grant;                  // with a count, the GPUs to choose among
   std::optional<size_t> count;  // as in Request
   bool is_limited = false;      // by a job or an enclosing run
@@ -29,7 +29,7 @@ struct Claim {
 Result<std::optional<Grant>> find_limit(const Node& node, const Process& self, const Request& request) {
   std::optional<Grant> limit = TRY(find_grant(node, self, request.job_id));
   if (limit) return limit;
-  const std::optional<Addresses> leased = enclosing_lease();
+  const std::optional<Addresses> leased = enclosing_lease(self.cgroups);
   if (!leased) return limit;
   return std::optional(Grant{
       .gpus = TRY(gpus_at(node, *leased)), .source = "the enclosing lease", .from_enclosing_run = true});
@@ -43,52 +43,52 @@ Result<void> require_no_scheduler(const Process& self) {
       .hint("outside a job only root can take them: ask for a job with GPUs, and run this inside it");
 }
 
-Result<Claim> resolve_claim(const Node& node, const Process& self, const Request& request) {
+Result<Choice> resolve_choice(const Node& node, const Process& self, const Request& request) {
   const std::optional<Grant> limit = TRY(find_limit(node, self, request));
-  Claim claim{.count = request.count, .is_limited = limit.has_value()};
+  Choice choice{.count = request.count, .is_limited = limit.has_value()};
   if (request.gpu_ids) {
-    claim.grant = TRY(choose_gpus(node, limit, *request.gpu_ids));
-    if (claim.grant.gpus.empty()) return claim;
+    choice.grant = TRY(choose_gpus(node, limit, *request.gpu_ids));
+    if (choice.grant.gpus.empty()) return choice;
   } else if (limit) {
-    claim.grant = *limit;
-    if (limit->job) return claim;
+    choice.grant = *limit;
+    if (limit->job) return choice;
     if (request.intent != Intent::look) TRY(require_no_borrowed_window(self.environment));
-    claim.grant.gpus = narrowed_by_mask(node, self.environment, limit->gpus);
+    choice.grant.gpus = narrowed_by_mask(node, self.environment, limit->gpus);
   } else if (std::optional<Grant> assigned = TRY(grant_from_mask(node, self.environment))) {
-    claim.grant = std::move(*assigned);
-    claim.is_assigned = true;
-    if (claim.grant.gpus.empty()) return claim;
+    choice.grant = std::move(*assigned);
+    choice.is_assigned = true;
+    if (choice.grant.gpus.empty()) return choice;
   } else {
-    claim.grant = {.gpus = node.whole_gpus(), .source = "the free GPUs"};
-    claim.count = request.count.value_or(1);
+    choice.grant = {.gpus = node.whole_gpus(), .source = "the free GPUs"};
+    choice.count = request.count.value_or(1);
   }
-  if (limit) return claim;
+  if (limit) return choice;
   TRY(require_no_scheduler(self));
-  if (request.intent == Intent::look && !request.gpu_ids && !claim.is_assigned) {
+  if (request.intent == Intent::look && !request.gpu_ids && !choice.is_assigned) {
     return fail("this process is in no job, and no GPU was named")
         .hint("name some with --gpu-ids, or get a shell with a free one: gpufence run $SHELL");
   }
-  return claim;
+  return choice;
 }
 
-Result<Need> need_of(const Node& node, const Claim& claim) {
-  if (!claim.count) {
-    TRY(require_usable(node, claim.grant));
-    return need_for_named(node, claim.grant.gpus);
+Result<Need> need_of(const Node& node, const Choice& choice) {
+  if (!choice.count) {
+    TRY(require_usable(node, choice.grant));
+    return need_for_named(node, choice.grant.gpus);
   }
-  std::vector<GpuRef> usable = node.smallest_parts(claim.grant.gpus);
+  std::vector<GpuRef> usable = node.smallest_parts(choice.grant.gpus);
   std::erase_if(usable,
                 [&](const GpuRef& ref) { return !node[ref.gpu].problem.empty() || !node.reaches(ref); });
-  const size_t count = *claim.count == kAllGpus ? std::max<size_t>(usable.size(), 1) : *claim.count;
+  const size_t count = *choice.count == kAllGpus ? std::max<size_t>(usable.size(), 1) : *choice.count;
   if (count <= usable.size()) return need_for_any(node, usable, count);
-  if (usable.empty()) TRY(require_usable(node, claim.grant));
-  const std::string owner = claim.is_limited    ? owner_of(claim.grant)
-                            : claim.is_assigned ? claim.grant.source
-                                                : "this machine";
+  if (usable.empty()) TRY(require_usable(node, choice.grant));
+  const std::string owner = choice.is_limited    ? owner_of(choice.grant)
+                            : choice.is_assigned ? choice.grant.source
+                                                 : "this machine";
   if (usable.empty()) return fail("{} has no GPU", owner).hint("--gpu-ids none runs the command without one");
   Error error = fail("{} can never be had: {} has {}", counted(count, "GPU"), owner, usable.size())
                     .hint("those are: " + node.describe(usable));
-  for (const GpuRef& ref : claim.grant.gpus) {
+  for (const GpuRef& ref : choice.grant.gpus) {
     if (!node[ref.gpu].problem.empty())
       error.hints.push_back(text("GPU {} cannot be used: {}", node.describe(ref), node[ref.gpu].problem));
   }
@@ -96,33 +96,33 @@ Result<Need> need_of(const Node& node, const Claim& claim) {
 }
 
 // A job's own GPUs, and those that it names among them, are its to share as it likes.
-std::optional<std::string> scope_of(const Claim& claim) {
-  const std::optional<Job>& job = claim.grant.job;
+std::optional<std::string> scope_of(const Choice& choice) {
+  const std::optional<Job>& job = choice.grant.job;
   const std::string job_name =
       job ? text("{} {}", job->scheduler, job->id.empty() ? job->step : job->id) : "";
-  std::string scope = claim.is_limited ? scope_for(job_name) : "";
-  if (!claim.count && (!scope.empty() || claim.grant.gpus.empty())) return std::nullopt;
+  std::string scope = choice.is_limited ? scope_for(job_name) : "";
+  if (!choice.count && (!scope.empty() || choice.grant.gpus.empty())) return std::nullopt;
   return scope;
 }
 
-Result<Obtained> rehearse_lease(const Node& node, const Claim& claim, const LeaseRequest& request) {
-  Obtained obtained{claim.grant};
-  std::optional<Addresses> gpus = TRY(foresee_lease(node, request));
-  if (!gpus) {
+Result<Obtained> rehearse_lease(const Node& node, const Choice& choice, const LeaseRequest& request) {
+  Obtained obtained{choice.grant};
+  Addresses gpus = TRY(foresee_lease(node, request));
+  if (gpus.empty()) {
     obtained.grant.source += ", after waiting in the queue";
     gpus = request.need.pools.front();
-    gpus->resize(request.need.count);
+    gpus.resize(request.need.count);
   }
-  if (claim.count) obtained.grant.gpus = TRY(gpus_at(node, *gpus));
+  if (choice.count) obtained.grant.gpus = TRY(gpus_at(node, gpus));
   return obtained;
 }
 
-Result<Obtained> take_lease(Node& node, const Claim& claim, LeaseRequest request, int64_t start) {
+Result<Obtained> take_lease(Node& node, const Choice& choice, LeaseRequest request) {
   constexpr int64_t kInventoryLastsMs = 1000;
   if (request.terms.mark == 0) request.terms.mark = TRY(new_lease_token());
-  Obtained obtained{claim.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
-  const Addresses gpus = claim.count ? obtained.lease->gpus() : node.addresses_of(claim.grant.gpus);
-  if (monotonic_ms() - start > kInventoryLastsMs) {
+  Obtained obtained{choice.grant, std::make_shared<const Lease>(TRY(wait_for_lease(node, request)))};
+  const Addresses gpus = choice.count ? obtained.lease->gpus() : node.addresses_of(choice.grant.gpus);
+  if (monotonic_ms() - request.start_ms > kInventoryLastsMs) {
     node = TRY(discover_node(Recall::own_too));
     if (request.scope.empty()) see_through_guard(node);
   }
@@ -133,28 +133,30 @@ Result<Obtained> take_lease(Node& node, const Claim& claim, LeaseRequest request
 }  // namespace
 
 Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& request) {
-  Claim claim;
+  Choice choice;
   TRY(resolve_with_uuids(node, [&]() -> Result<Grant> {
-    claim = TRY(resolve_claim(node, self, request));
-    return claim.grant;
+    choice = TRY(resolve_choice(node, self, request));
+    return choice.grant;
   }));
-  mark_faults(node, find_lost_gpus(node, claim.grant.gpus));
-  if (claim.count == kAllGpus) {
+  mark_faults(node, find_lost_gpus(node, choice.grant.gpus));
+  if (choice.count == kAllGpus) {
     const int64_t limit_ms = std::clamp<int64_t>(request.wait_ms.value_or(INT64_MAX), 1000, kMigModeLimitMs);
     mark_faults(node,
-                find_empty_mig_gpus(node, claim.grant.gpus, static_cast<int>(limit_ms), close_other_gpus));
+                find_empty_mig_gpus(node, choice.grant.gpus, static_cast<int>(limit_ms), close_other_gpus));
   }
-  const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(claim);
+  const std::optional<std::string> scope = request.intent == Intent::look ? std::nullopt : scope_of(choice);
   if (request.terms.memory > 0 && scope != "") {
     return fail("--memory shares one of the machine's GPUs, and this run takes none from the machine")
         .hint("inside a job or another run, and with no GPU, leave it out");
   }
-  const Need need = scope ? TRY(need_of(node, claim)) : Need{};
+  Need need = scope ? TRY(need_of(node, choice)) : Need{};
+  need.seconds = request.terms.seconds;
+  need.memory = request.terms.memory;
   const bool launches = request.intent == Intent::launch;
   const int64_t start = monotonic_ms();
-  if (launches && request.before_queue) TRY(request.before_queue(claim.grant));
+  if (launches && request.before_queue) TRY(request.before_queue(choice.grant));
   if (!scope && launches) TRY(start_timer(request.terms.seconds, 0, request.on_queued));
-  if (!scope) return Obtained{std::move(claim.grant)};
+  if (!scope) return Obtained{std::move(choice.grant)};
 
   const LeaseRequest wanted{need,
                             *scope,
@@ -163,9 +165,9 @@ Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& req
                             request.on_wait,
                             request.on_warning,
                             request.terms,
-                            request.on_queued};
-  Obtained obtained =
-      TRY(launches ? take_lease(node, claim, wanted, start) : rehearse_lease(node, claim, wanted));
+                            request.on_queued,
+                            start};
+  Obtained obtained = TRY(launches ? take_lease(node, choice, wanted) : rehearse_lease(node, choice, wanted));
   TRY(resolve_with_uuids(node, [&] { return obtained.grant; }));
   return obtained;
 }

@@ -39,8 +39,8 @@ Result<Observed> look(const Site& site, const Observed& earlier, Occasion /*occa
   Observed observed{.passes = {{Pass::Kind::users, "", 0, kLastSystemUid}},
                     .scheduler = running_scheduler({}).value_or("")};
   add_work_in_progress(site.node, earlier, observed);
-  const std::vector<Record> unkept = TRY(TRY(BoardReader::open("")).read_unkept_leases());
-  for (const Record& lease : unkept)
+  const std::vector<Hold> unkept = TRY(TRY(BoardReader::open("")).read_unkept_leases());
+  for (const Hold& lease : unkept)
     observed.leased.insert(observed.leased.end(), lease.gpus.begin(), lease.gpus.end());
   return observed;
 }

@@ -45,12 +45,12 @@ Json waiting_json(const Status& status, const Waiting& waiting) {
     ids.push_back(ref ? status.node.id_of(*ref) : address);
   }
   return Json{{"user", waiting.user},
-              {"uid", waiting.ticket.uid},
-              {"pid", waiting.ticket.pid},
+              {"uid", waiting.ticket.lease.uid},
+              {"pid", waiting.ticket.lease.leader.pid},
               {"command", string_or_null(waiting.command)},
               {"count", need.count},
               {"gpus", ids},
-              {"seconds", std::max<int64_t>(status.now - waiting.ticket.since_ms / 1000, 0)},
+              {"seconds", std::max<int64_t>(status.now - waiting.ticket.lease.since, 0)},
               {"suspended", waiting.is_suspended}};
 }
 

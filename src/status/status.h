@@ -41,7 +41,7 @@ struct Row {
 };
 
 struct Waiting {
-  Record ticket;
+  Ticket ticket;
   std::string user;
   std::string command;
   bool is_suspended = false;

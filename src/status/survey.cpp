@@ -4,27 +4,29 @@
 
 #include "base/quote.h"
 #include "base/users.h"
+#include "launch/leases/holders_text.h"
 #include "launch/leases/mark.h"
 
 namespace gpufence::status {
 namespace {
 
 Result<std::vector<Holder>> from_leases(const Node& node, const Board& board) {
-  const std::set<uint64_t> ending = TRY(ending_leases(board.leases));
+  const std::set<uint64_t> ending = TRY(ending_leases(board));
   std::set<std::string> nameless = board.held;
   std::vector<Holder> holders;
-  for (const Record& lease : board.leases) {
+  for (const Hold& lease : board.leases) {
     Holder holder{.uid = lease.uid,
-                  .pid = lease.pid,
+                  .pid = lease.leader.pid,
                   .command = shown_command(lease),
                   .fence = lease.fence,
-                  .since = lease.since_ms / 1000,
-                  .token = lease.name.token};
+                  .since = lease.since,
+                  .token = lease.mark,
+                  .cgroup = lease.cgroup.path};
     for (const std::string& address : lease.gpus) {
       nameless.erase(address);
       if (const auto ref = node.at_address(address)) holder.gpus.push_back(*ref);
     }
-    if (!ending.contains(lease.name.token)) holders.push_back(std::move(holder));
+    if (!ending.contains(lease.mark)) holders.push_back(std::move(holder));
   }
   for (const std::string& address : nameless) {
     if (const auto ref = node.at_address(address)) holders.push_back({.gpus = {*ref}});
@@ -53,8 +55,9 @@ Result<Status> take_survey(Node node, JobFinder& jobs) {
   const Node& here = status.node;
   BoardReader reader = TRY(BoardReader::open(""));
   const Board board = TRY(reader.read(here.addresses_of(here.smallest_parts(here.whole_gpus()))));
-  for (const Record* ticket : board.queue)
-    status.queue.push_back({*ticket, user_name(ticket->uid), shown_command(*ticket), is_suspended(*ticket)});
+  for (const Ticket* ticket : board.queue)
+    status.queue.push_back(
+        {*ticket, user_name(ticket->lease.uid), shown_command(*ticket), is_suspended(*ticket)});
 
   std::vector<Holder> holders = TRY(from_leases(here, board));
   for (Holder& job : jobs.find(here, self, status.notes)) holders.push_back(std::move(job));

@@ -128,7 +128,7 @@ std::string queue_table(const Status& status, const Screen& screen) {
     lines.push_back({waiting.is_suspended ? Cell{"stopped", Colour::yellow} : Cell{std::to_string(++place)},
                      {shortened(waiting.user, 16)},
                      {wish_of(status.node, waiting.ticket.need)},
-                     {duration_text(status.now - waiting.ticket.since_ms / 1000)},
+                     {duration_text(status.now - waiting.ticket.lease.since)},
                      {waiting.command}});
   }
   return lay_out(lines, screen);

@@ -330,18 +330,17 @@ full_disk() {
   mount -t tmpfs -o size=64k,mode=1777 tmpfs /dev/shm
   hold user1 a -G 0
   cat /dev/zero >/dev/shm/filler 2>/dev/null || true
-  local gpu
-  for gpu in 0 1; do
-    try as user2 gpufence run -G $gpu echo COMMAND RAN
-    assert_status 125
-    assert_has "/dev/shm, which is full"
-    assert_lacks "COMMAND RAN"
-  done
+  hold user2 b -G 1
+  is_busy -G 1
+  submit user3 c -G 0
+  await grep -q waiting c.log
+  finish a
+  await has_started c
   rm /dev/shm/filler
-  is_free -G 1
-  is_busy -G 0
+  await names_holder user2 -G 1
+  await names_holder user3 -G 0
 }
-@test "a full disk gives a clear error, and leaves nothing held" { story full_disk; }
+@test "a full /dev/shm fails no launch and no waiter, and the records follow once there is room" { story full_disk; }
 
 stress() { /usr/bin/python3 "$SOURCE/tests/e2e/lib/lease_stress.py" "$@"; }
 stress_with_service() { stress --service; }

@@ -331,12 +331,12 @@ void container_line(std::string_view input) {
 }
 
 void records(std::string_view input) {
-  for (const RecordKind kind : {RecordKind::lease, RecordKind::ticket}) {
-    const Result<Record> record = decode_record({kind, 1}, input);
-    if (!succeeded(record)) continue;
-    require(succeeded(decode_record(record->name, encode_record(*record))), "a record reads back");
+  if (const Result<LeaseFile> lease = decode_lease_file(1, 0, input); succeeded(lease))
+    require(succeeded(decode_lease_file(1, 0, encode_lease_file(*lease))), "a lease reads back");
+  if (const Result<TicketFile> file = decode_ticket_file(1, 0, input); succeeded(file)) {
+    require(succeeded(decode_ticket_file(1, 0, encode_ticket_file(*file))), "a ticket reads back");
     const Supply supply{{{"0000:0a:00.0", {}}, {"0000:1a:00.0", {}}}};
-    require(share_of(record->need, 1, supply).gpus.size() <= 2, "a ticket gets no more than there is");
+    require(share_of(file->ticket.need, 1, supply).gpus.size() <= 2, "a ticket gets no more than there is");
   }
   succeeded(Ledger(write_files("ledger", {"holds/slurm-7.json"}, input)).find("slurm", "7"));
 }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "fence/cgroup_tree.h"
 #include "launch/leases/mark.h"
 #include "process/exit_watch.h"
 #include "process/process.h"
@@ -12,13 +13,13 @@ namespace gpufence {
 namespace {
 
 // A file that is gone, damaged or not ours to read is passed over. Any other failure could hide a lease.
-Result<std::optional<Record>> read_if_sound(const RecordName& name) {
-  Result<Record> record = read_record(name);
-  if (record) return std::optional(record.take());
+template <typename File>
+Result<std::optional<File>> if_sound(Result<File> file) {
+  if (file) return std::optional(file.take());
   if (!contains(std::initializer_list<int>{0, ENOENT, EACCES, ELOOP, ENXIO, EFBIG, EAGAIN},
-                record.error().code))
-    return record.take_error();
-  return std::optional<Record>();
+                file.error().code))
+    return file.take_error();
+  return std::optional<File>();
 }
 
 // Under hidepid another user's marks cannot be read, and the command's process id is all there is to go by.
@@ -28,51 +29,55 @@ bool lives_out_of_sight(pid_t pid) {
 
 }  // namespace
 
-Result<BoardReader> BoardReader::open(std::string scope) {
-  return BoardReader(TRY(Locks::open()), std::move(scope));
+Result<BoardReader> BoardReader::open(std::optional<std::string> scope, bool tidies) {
+  return BoardReader(TRY(Locks::open()), std::move(scope), tidies);
 }
 
-Result<BoardReader::Leases> BoardReader::read_leases(const std::vector<RecordName>& names, bool with_kept) {
+// What looks dead from here may be alive where it was written.
+void BoardReader::tidy(const std::string& path, const std::string& origin) const {
+  if (tidies_ && (origin.empty() || origin == own_origin())) unlink(path.c_str());
+}
+
+Result<BoardReader::Leases> BoardReader::read_leases(const std::vector<uint64_t>& marks,
+                                                     bool with_kept) const {
   Leases leases;
-  std::vector<Record> unlocked;
-  std::vector<uint64_t> tokens;
-  for (const RecordName& name : names) {
-    if (name.kind != RecordKind::lease) continue;
-    const bool is_kept = TRY(locks_.is_taken(lease_byte(name.token)));
+  std::vector<LeaseFile> unlocked;
+  std::vector<Hold> doubtful;
+  for (const uint64_t mark : marks) {
+    const bool is_kept = TRY(locks_.is_taken(lease_byte(mark)));
     if (is_kept && !with_kept) continue;
-    std::optional<Record> record = TRY(read_if_sound(name));
-    if (!record) {
-      if (!is_kept) remove_record(name);
+    std::optional<LeaseFile> file = TRY(if_sound(read_lease_file(mark)));
+    if (!file) {
+      if (!is_kept) tidy(lease_path(mark), "");
     } else if (is_kept) {
-      if (record->scope == scope_) leases.kept.push_back(std::move(*record));
-    } else if (record->scope == scope_ || record->uid == geteuid()) {
-      tokens.push_back(name.token);
-      unlocked.push_back(std::move(*record));
+      if (is_in_scope(file->scope)) leases.kept.push_back(std::move(*file));
+    } else if (is_in_scope(file->scope) || (tidies_ && file->hold.uid == geteuid())) {
+      doubtful.push_back(file->hold);
+      unlocked.push_back(std::move(*file));
     }
   }
-  const std::map<uint64_t, pid_t> marked = TRY(find_marked(tokens));
-  for (Record& lease : unlocked) {
-    const auto process = marked.find(lease.name.token);
-    if (process == marked.end() && !lives_out_of_sight(lease.pid)) {
-      remove_record(lease.name);
-    } else if (lease.scope == scope_) {
-      lease.keeper = process == marked.end() ? lease.pid : process->second;
-      leases.unkept.push_back(std::move(lease));
+  const std::map<uint64_t, pid_t> live = TRY(find_processes(doubtful));
+  for (LeaseFile& file : unlocked) {
+    const auto process = live.find(file.hold.mark);
+    if (process == live.end() && !lives_out_of_sight(file.hold.leader.pid)) {
+      tidy(lease_path(file.hold.mark), file.origin);
+    } else if (is_in_scope(file.scope)) {
+      file.keeper = process == live.end() ? file.hold.leader.pid : process->second;
+      leases.unkept.push_back(std::move(file));
     }
   }
   return leases;
 }
 
-Result<void> BoardReader::read_tickets(const std::vector<RecordName>& names) {
-  std::map<uint64_t, Record> live;
-  for (const RecordName& name : names) {
-    if (name.kind != RecordKind::ticket) continue;
-    if (!TRY(locks_.is_taken(ticket_byte(name.token)))) {
-      remove_record(name);
-    } else if (auto known = tickets_.extract(name.token)) {
+Result<void> BoardReader::read_tickets(const std::vector<uint64_t>& marks) {
+  std::map<uint64_t, TicketFile> live;
+  for (const uint64_t mark : marks) {
+    if (!TRY(locks_.is_taken(ticket_byte(mark)))) {
+      if (tidies_) tidy(ticket_path(mark), read_ticket_file(mark).value_or({}).origin);
+    } else if (auto known = tickets_.extract(mark)) {
       live.insert(std::move(known));
-    } else if (std::optional<Record> ticket = TRY(read_if_sound(name))) {
-      live.emplace(name.token, std::move(*ticket));
+    } else if (std::optional<TicketFile> file = TRY(if_sound(read_ticket_file(mark)))) {
+      live.emplace(mark, std::move(*file));
     }
   }
   tickets_ = std::move(live);
@@ -80,46 +85,73 @@ Result<void> BoardReader::read_tickets(const std::vector<RecordName>& names) {
 }
 
 Result<Board> BoardReader::read(const Addresses& gpus) {
-  const std::vector<RecordName> names = TRY(list_records());
-  Leases leases = TRY(read_leases(names, true));
-  TRY(read_tickets(names));
+  const FiledMarks marks = TRY(list_records());
+  auto [leases, unkept] = TRY(read_leases(marks.leases, true));
+  TRY(read_tickets(marks.tickets));
 
-  Board board{std::move(leases.kept)};
+  Board board;
   for (const std::string& address : gpus) {
-    if (TRY(locks_.is_taken(gpu_byte(scope_, address)))) board.held.insert(address);
+    if (TRY(locks_.is_taken(gpu_byte(scope_.value_or(""), address)))) board.held.insert(address);
   }
-  for (Record& lease : leases.unkept) {
-    board.held.insert(lease.gpus.begin(), lease.gpus.end());
-    board.leases.push_back(std::move(lease));
+  for (LeaseFile& file : unkept) {
+    board.held.insert(file.hold.gpus.begin(), file.hold.gpus.end());
+    leases.push_back(std::move(file));
   }
-  std::sort(board.leases.begin(), board.leases.end(),
-            [](const Record& a, const Record& b) { return a.since_ms < b.since_ms; });
-  for (const auto& [token, ticket] : tickets_) {
-    if (ticket.scope == scope_) board.queue.push_back(&ticket);
+  std::sort(leases.begin(), leases.end(),
+            [](const LeaseFile& a, const LeaseFile& b) { return a.since_ms < b.since_ms; });
+  for (LeaseFile& file : leases) {
+    board.keepers[file.hold.mark] = file.keeper;
+    board.leases.push_back(std::move(file.hold));
+  }
+  for (const auto& [mark, file] : tickets_) {
+    if (is_in_scope(file.scope)) board.queue.push_back(&file.ticket);
   }
   std::stable_sort(board.queue.begin(), board.queue.end(),
-                   [](const Record* a, const Record* b) { return a->turn < b->turn; });
+                   [](const Ticket* a, const Ticket* b) { return a->turn < b->turn; });
   return board;
 }
 
-Result<std::vector<Record>> BoardReader::read_unkept_leases() {
-  return TRY(read_leases(TRY(list_records()), false)).unkept;
+Result<std::vector<Hold>> BoardReader::read_unkept_leases() {
+  Leases files = TRY(read_leases(TRY(list_records()).leases, false));
+  std::vector<Hold> leases;
+  leases.reserve(files.unkept.size());
+  for (LeaseFile& file : files.unkept) leases.push_back(std::move(file.hold));
+  return leases;
 }
 
-bool is_suspended(const Record& ticket) {
-  return process_state(ticket.pid) == 'T';
+bool is_suspended(const Ticket& ticket) {
+  return process_state(ticket.lease.leader.pid) == 'T';
 }
 
-Result<std::set<uint64_t>> ending_leases(const std::vector<Record>& leases) {
-  std::vector<uint64_t> tokens;
-  for (const Record& lease : leases) {
-    // What cannot see the keeper cannot see the job's processes either.
-    if (has_ended(lease.pid) && !lives_out_of_sight(lease.keeper)) tokens.push_back(lease.name.token);
+Result<std::set<uint64_t>> ending_leases(const Board& board) {
+  std::vector<Hold> leaderless = board.leases;
+  // What cannot see the keeper cannot see the job's processes either.
+  std::erase_if(leaderless, [&](const Hold& lease) {
+    return is_alive(lease.leader) || lives_out_of_sight(board.keepers.at(lease.mark));
+  });
+  const std::map<uint64_t, pid_t> live = TRY(find_processes(leaderless));
+  std::set<uint64_t> ending;
+  for (const Hold& lease : leaderless) {
+    if (!live.contains(lease.mark)) ending.insert(lease.mark);
   }
-  std::set<uint64_t> ending(tokens.begin(), tokens.end());
-  const std::map<uint64_t, pid_t> marked = TRY(find_marked(tokens));
-  for (const auto& [token, pid] : marked) ending.erase(token);
   return ending;
+}
+
+Result<std::map<uint64_t, pid_t>> find_processes(const std::vector<Hold>& leases) {
+  std::vector<uint64_t> marks;
+  marks.reserve(leases.size());
+  for (const Hold& lease : leases) marks.push_back(lease.mark);
+  std::map<uint64_t, pid_t> found = TRY(find_marked(marks));
+  for (const Hold& lease : leases) {
+    if (found.contains(lease.mark) || lease.cgroup.path.empty()) continue;
+    Result<std::vector<pid_t>> members = members_of(lease.cgroup);
+    if (!members && members.error().code != ENODEV) return members.take_error();
+    // Launches of the same GPUs use the same cgroup in turn, so one with a mark is a later lease's.
+    for (const pid_t pid : std::move(members).value_or({})) {
+      if (!mark_of(pid) && !has_ended(pid)) found.emplace(lease.mark, pid);
+    }
+  }
+  return found;
 }
 
 }  // namespace gpufence

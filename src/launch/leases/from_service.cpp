@@ -6,15 +6,29 @@
 #include "fence/service_client.h"
 #include "launch/leases/holders_text.h"
 #include "launch/leases/mark.h"
-#include "launch/leases/tickets.h"
+#include "launch/leases/roots_word.h"
 #include "launch/leases/waiting.h"
 #include "node/discover.h"
+#include "policy/supply.h"
 
 namespace gpufence {
 namespace {
 
-// Enough for a restart or an upgrade.
-constexpr int64_t kServiceMayBeAwayMs = 5000;
+// A service of release 0.1 takes any request for one to be fenced, and finds no GPUs in ours.
+bool decides_no_leases(const Error& error) {
+  return error.code == 0 && error.message == "the message lacks a list";
+}
+
+// The service learns of a GPU's fault only when the monitor next looks. This takes the faulty out of `need`.
+Result<bool> are_sound(const Node& node, const Addresses& gpus, const LeaseRequest& request, Need& need) {
+  const Unusable unusable = find_unusable(node, gpus, nvml_patience_ms(request));
+  if (!unusable.cause) return true;
+  for (Addresses& pool : need.pools)
+    std::erase_if(pool, [&](const std::string& address) { return contains(unusable.gpus, address); });
+  std::erase_if(need.pools, [&](const Addresses& pool) { return pool.size() < need.count; });
+  if (need.pools.empty()) return *unusable.cause;
+  return false;
+}
 
 class ServiceWaiter {
  public:
@@ -29,12 +43,12 @@ class ServiceWaiter {
       if (grant && TRY(is_sound(list_at(*grant, "granted")))) return std::optional(TRY(take(*grant)));
       if (grant) continue;
       const int code = grant.error().code;
-      // A service of release 0.1 takes any request for one to be fenced, and finds no GPUs in this one.
-      if (code == 0 && grant.error().message == "the message lacks a list") return std::optional<Lease>();
+      if (decides_no_leases(grant.error())) return std::optional<Lease>();
       if (code != ECONNRESET && code != ECONNREFUSED) return grant.take_error();
       if (call || (code == ECONNRESET && last_heard == 0)) last_heard = monotonic_ms();
       const int64_t now = monotonic_ms();
-      if (last_heard == 0 || now > last_heard + kServiceMayBeAwayMs ||
+      // Only the service shares a GPU, so whoever has asked it for a share has nowhere else to wait.
+      if (last_heard == 0 || (now > last_heard + kServiceMayBeAwayMs && need_.memory == 0) ||
           (code == ECONNREFUSED && now >= deadline_))
         return std::optional<Lease>();
       usleep(pause);
@@ -43,9 +57,23 @@ class ServiceWaiter {
 
  private:
   std::vector<std::string> holders() const {
+    const std::vector<GpuRef> parts = node_.smallest_parts(node_.whole_gpus());
+    Result<BoardReader> reader = BoardReader::open("");
+    Board board = reader ? reader->read(node_.addresses_of(parts)).value_or({}) : Board{};
     std::vector<Hold> holds = Ledger().list().value_or({}).holds;
-    std::erase_if(holds, [](const Hold& hold) { return !hold.is_established() || hold.gpus.empty(); });
-    return describe_holders(node_, {}, holds, {});
+    std::erase_if(holds, [](const Hold& hold) {
+      return !hold.is_established() || hold.gpus.empty() || hold.kind == kReservation || hold.kind == kDrain;
+    });
+    Supply supply = supply_of(node_, holds);
+    std::vector<GpuRef> free = parts;
+    std::erase_if(free, [&](const GpuRef& ref) {
+      return !supply.parts[node_.address_of(ref)].is_free() || board.held.contains(node_.address_of(ref));
+    });
+    for (Hold& booking : bookings_in_the_way()) holds.push_back(std::move(booking));
+    const bool may_pass_over = !free.empty() && !need_.by_name;
+    return describe_holders(node_, board, holds,
+                            may_pass_over ? find_computing(node_, free, nvml_patience_ms(request_)).users
+                                          : std::vector<GpuUser>());
   }
 
   Json wish() const {
@@ -54,8 +82,8 @@ class ServiceWaiter {
                  {"mark", mark_},
                  {"command_words", request_.command_words},
                  {"name", request_.terms.name},
-                 {"seconds", request_.terms.seconds},
-                 {"memory", request_.terms.memory},
+                 {"receipt", request_.on_queued && request_.wait_ms != 0},
+                 {"tell_each_place", isatty(STDERR_FILENO) != 0},
                  {"instead", need_.pools != request_.need.pools}});
     return wish;
   }
@@ -63,6 +91,10 @@ class ServiceWaiter {
   Result<Json> await_grant(const ServiceCall& call) {
     // Whoever will not wait at all still waits for the service to decide.
     for (Result<Json> answer = call.next_answer();;) {
+      if (answer && answer->contains("receipt")) {
+        request_.on_queued();
+        answer = call.next_answer();
+      }
       if (answer && answer->contains("granted")) return answer;
       if (answer) place_ = static_cast<size_t>(number_at(*answer, "place"));
       if (!answer && (answer.error().code != ETIMEDOUT || place_ == 0)) return answer;
@@ -78,18 +110,9 @@ class ServiceWaiter {
     }
   }
 
-  // The service learns of a GPU's fault only when the monitor next looks. Otherwise takes the faulty out of
-  // the need.
   Result<bool> is_sound(const Addresses& granted) {
-    const std::optional<Node> newer =
-        place_ > 0 ? std::optional(TRY(discover_node(Recall::own_too))) : std::nullopt;
-    const Unusable unusable = find_unusable(newer ? *newer : node_, granted, nvml_patience_ms(request_));
-    if (!unusable.cause) return true;
-    for (Addresses& pool : need_.pools)
-      std::erase_if(pool, [&](const std::string& address) { return contains(unusable.gpus, address); });
-    std::erase_if(need_.pools, [&](const Addresses& pool) { return pool.size() < need_.count; });
-    if (need_.pools.empty()) return *unusable.cause;
-    return false;
+    if (place_ == 0) return are_sound(node_, granted, request_, need_);
+    return are_sound(TRY(discover_node(Recall::own_too)), granted, request_, need_);
   }
 
   Result<Lease> take(const Json& grant) const {
@@ -107,8 +130,8 @@ class ServiceWaiter {
   const LeaseRequest& request_;
   Need need_;
   const uint64_t mark_;
-  const int64_t start_ = monotonic_ms();
-  const int64_t deadline_ = request_.wait_ms ? start_ + *request_.wait_ms : INT64_MAX;
+  const int64_t start_ = request_.start_ms;
+  const int64_t deadline_ = request_.deadline_ms();
   size_t place_ = 0, told_place_ = 0;
 };
 
@@ -116,6 +139,18 @@ class ServiceWaiter {
 
 Result<std::optional<Lease>> lease_from_service(const Node& node, const LeaseRequest& request) {
   return ServiceWaiter(node, request).wait();
+}
+
+Result<std::optional<Addresses>> foresee_from_service(const Node& node, const LeaseRequest& request) {
+  for (Need need = request.need;;) {
+    Json wish = encode_need(need);
+    wish["ask"] = "foresee";
+    Result<Json> answer = ask_service(wish);
+    if (!answer && (answer.error().code == ECONNREFUSED || decides_no_leases(answer.error())))
+      return std::optional<Addresses>();
+    const Addresses gpus = list_at(TRY(std::move(answer)), "granted");
+    if (TRY(are_sound(node, gpus, request, need))) return std::optional(gpus);
+  }
 }
 
 Error needs_service(std::string_view what) {

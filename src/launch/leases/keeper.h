@@ -1,5 +1,6 @@
-// A lease's keeper: a detached process that holds its locks until the last marked process has gone.
-// The command itself cannot hold them, because programs close descriptors that they do not know.
+// A lease's keeper: a detached process that holds its locks until its last process has gone, and that writes
+// its record again if that goes missing. The command itself cannot hold the locks, because programs close
+// descriptors that they do not know.
 #pragma once
 
 #include "launch/leases/locks.h"
@@ -7,8 +8,25 @@
 
 namespace gpufence {
 
-// For the calling process, which has one thread and is not marked with this lease yet. Returns the keeper,
-// which is not the caller's child, has none of its other descriptors, and removes the record at the end.
-Result<pid_t> start_keeper(const Locks& locks, const RecordName& lease);
+// The launch's side.
+class Keeper {
+ public:
+  // Starts the keeper and writes the record, for the calling process, which has one thread and is not marked
+  // with this lease yet. The keeper is not the caller's child, and has none of its other descriptors.
+  static Result<Keeper> start(Locks locks, LeaseFile lease);
+
+  // `cgroup` is empty, unless all that runs in it with no mark is part of the lease.
+  void note_fence(std::string_view fence, const Cgroup& cgroup) const;
+
+  struct Notes;
+
+ private:
+  Keeper(Locks locks, std::shared_ptr<Notes> notes, Fd record)
+      : locks_(std::move(locks)), notes_(std::move(notes)), record_(std::move(record)) {}
+
+  Locks locks_;
+  std::shared_ptr<Notes> notes_;
+  Fd record_;
+};
 
 }  // namespace gpufence

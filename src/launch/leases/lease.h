@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "holds/hold.h"
 #include "launch/leases/board.h"
+#include "launch/leases/keeper.h"
 #include "plan/plan.h"
 
 namespace gpufence {
@@ -21,43 +21,48 @@ struct RunTerms {
 
 struct LeaseRequest {
   Need need;
-  std::string scope;                          // as in Record
-  size_t command_words = 0;                   // as in Record
+  std::string scope;                          // as in LeaseFile
+  size_t command_words = 0;                   // as in Ticket
   std::optional<int64_t> wait_ms;             // none: for as long as it takes
   std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
   std::function<void(const Error&)> on_warning;
   RunTerms terms;
   std::function<void()> on_queued;  // once it has a place; perhaps more than once
+  int64_t start_ms = 0;             // of the wait, as monotonic_ms
+
+  int64_t deadline_ms() const { return wait_ms ? start_ms + *wait_ms : INT64_MAX; }
+  // For the calling process, from now, with no GPUs yet.
+  Hold new_hold() const;
 };
 
 // It lasts until the calling process and all of its descendants have gone, whatever becomes of this object.
 class Lease {
  public:
   // Marks the calling process, which must have one thread. None where another launch was quicker.
-  static Result<std::optional<Lease>> take(const Addresses& gpus, const LeaseRequest& request,
-                                           BoardReader& reader);
+  static Result<std::optional<Lease>> take(const Node& node, const Addresses& gpus,
+                                           const LeaseRequest& request, BoardReader& reader);
 
   // One that the service has granted to the calling process.
-  static Lease from_service(Addresses gpus) { return {std::move(gpus), std::nullopt, Fd()}; }
+  static Lease from_service(Addresses gpus) { return {std::move(gpus), std::nullopt}; }
 
   const Addresses& gpus() const { return gpus_; }
-  // For `status`.
-  void note_fence(FenceKind fence) const;
+  // For `status`. `closes_all` says that the fence leaves no GPU open.
+  void note_fence(FenceKind fence, bool closes_all) const;
 
  private:
-  Lease(Addresses gpus, std::optional<Locks> locks, Fd record)
-      : gpus_(std::move(gpus)), locks_(std::move(locks)), record_(std::move(record)) {}
+  Lease(Addresses gpus, std::optional<Keeper> keeper) : gpus_(std::move(gpus)), keeper_(std::move(keeper)) {}
 
   Addresses gpus_;
-  std::optional<Locks> locks_;  // none where the service keeps it
-  Fd record_;
+  std::optional<Keeper> keeper_;  // none where the service keeps it
+  bool is_the_machines_ = true;
 };
 
 // The scope in which a process divides what it has: that of its job, if `job` names one, and its lease.
 std::string scope_for(std::string_view job);
 
-// The GPUs of the innermost lease that the calling process is under, where its record can be read.
-std::optional<Addresses> enclosing_lease();
+// The GPUs of the innermost lease that the calling process is under, where its record can be read. One that
+// has lost its mark is known by its `cgroups`.
+std::optional<Addresses> enclosing_lease(const CgroupPaths& cgroups);
 
 // The service's lease that the calling process is under.
 std::optional<Hold> enclosing_service_lease();

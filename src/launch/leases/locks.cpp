@@ -7,8 +7,6 @@
 namespace gpufence {
 namespace {
 
-constexpr const char* kLockFile = "/dev/full";
-
 LockByte byte_for(std::string_view name) {
   return static_cast<LockByte>(stable_hash(name) >> 2);
 }

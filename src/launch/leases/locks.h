@@ -10,6 +10,8 @@
 
 namespace gpufence {
 
+inline constexpr const char* kLockFile = "/dev/full";
+
 // Where each thing is locked. All releases must agree on these.
 enum class LockByte : int64_t {};
 LockByte gpu_byte(std::string_view scope, std::string_view address);

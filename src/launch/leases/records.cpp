@@ -7,11 +7,8 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "base/quote.h"
 #include "base/text.h"
-#include "launch/leases/mark.h"
-#include "process/exit_watch.h"
-#include "process/process.h"
+#include "launch/leases/locks.h"
 
 namespace gpufence {
 namespace {
@@ -20,119 +17,144 @@ constexpr int kSchema = 1;
 constexpr size_t kSizeLimit = size_t{64} << 10;
 constexpr int64_t kLargestNumber = int64_t{1} << 53;
 
-std::string file_name(const RecordName& name) {
-  return text("gpufence-{:016x}.{}", name.token, name.kind == RecordKind::lease ? "lease" : "ticket");
+int64_t bounded_at(const Json& object, std::string_view key, int64_t largest = kLargestNumber) {
+  return std::clamp<int64_t>(number_at(object, key), 0, largest);
 }
 
-Addresses addresses_in(const Json& list) {
-  return strings_in(list).value_or(Addresses());
+Json encode_either(const Hold& hold, const std::string& scope, const std::string& origin, int64_t since_ms) {
+  return {{"schema", kSchema}, {"pid", hold.leader.pid}, {"start_tick", hold.leader.start_tick},
+          {"scope", scope},    {"origin", origin},       {"since_ms", since_ms},
+          {"name", hold.name}};
 }
 
-int64_t bounded_number(const Json& value, int64_t largest = kLargestNumber) {
-  return std::clamp<int64_t>(integer_in(value).value_or(0), 0, largest);
+Result<Json> parse_record(std::string_view line) {
+  Json json = TRY(parse_json(line));
+  if (number_at(json, "schema") != kSchema) return fail("its schema is not {}", kSchema);
+  return json;
+}
+
+Hold decode_either(uint64_t mark, uid_t owner, const Json& json) {
+  const auto pid = static_cast<pid_t>(bounded_at(json, "pid", INT_MAX));
+  return {.kind = kLease,
+          .id = lease_id(mark),
+          .uid = owner,
+          .gpus = list_at(json, "gpus"),
+          .since = bounded_at(json, "since_ms") / 1000,
+          // Release 0.1 noted no start.
+          .leader = json.contains("start_tick") ? ProcessId{pid, number_at(json, "start_tick")}
+                                                : identify_process(pid),
+          .mark = mark,
+          .name = text_at(json, "name").substr(0, kLongestName),
+          .until = bounded_at(json, "until")};
+}
+
+// Its owner and its content.
+Result<std::pair<uid_t, std::string>> read_record(const std::string& path) {
+  const Fd file = TRY(open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) return fail_errno("cannot examine {}", path);
+  if (!S_ISREG(status.st_mode)) return fail("{} is not a plain file", path);
+  return std::pair(status.st_uid, TRY(read_all(file.get(), kSizeLimit)));
 }
 
 }  // namespace
 
-std::string RecordName::path() const {
-  return text("{}/{}", kRecordFolder, file_name(*this));
+std::string own_origin() {
+  struct stat locks {};
+  struct stat pids {};
+  if (stat(kLockFile, &locks) != 0 || stat("/proc/self/ns/pid", &pids) != 0) return "unknown";
+  return text("{} {} {}", locks.st_dev, locks.st_ino, pids.st_ino);
 }
 
-std::string encode_record(const Record& record) {
-  Json json{{"schema", kSchema}, {"pid", record.pid}, {"scope", record.scope}, {"since_ms", record.since_ms}};
-  if (record.name.kind == RecordKind::lease) {
-    json["gpus"] = record.gpus;
-    json["keeper"] = record.keeper;
-  } else {
-    json["count"] = record.need.count;
-    json["pools"] = record.need.pools;
-    json["by_name"] = record.need.by_name;
-    json["command_words"] = record.command_words;
-    json["round"] = record.turn.round;
-    json["repeat"] = record.turn.is_repeat;
-    json["arrival"] = record.turn.arrival;
-  }
+std::string encode_lease_file(const LeaseFile& file) {
+  Json json = encode_either(file.hold, file.scope, file.origin, file.since_ms);
+  json.update({{"gpus", file.hold.gpus}, {"keeper", file.keeper}, {"until", file.hold.until}});
   return one_line(json) + "\n";
 }
 
-Result<Record> decode_record(const RecordName& name, std::string_view content) {
-  const auto [first_line, rest] = cut(content, '\n').value_or(std::pair(content, ""));
-  const Json json = TRY(parse_json(first_line));
-  if (integer_in(member(json, "schema")) != kSchema) return fail("its schema is not {}", kSchema);
-  Record record{.name = name,
-                .pid = static_cast<pid_t>(bounded_number(member(json, "pid"), INT_MAX)),
-                .scope = string_in(member(json, "scope")).value_or(""),
-                .since_ms = bounded_number(member(json, "since_ms")),
-                .gpus = addresses_in(member(json, "gpus")),
-                .keeper = static_cast<pid_t>(bounded_number(member(json, "keeper"), INT_MAX)),
-                .fence = std::string(trim(rest.substr(0, rest.find('\n')))),
-                .command_words = static_cast<size_t>(bounded_number(member(json, "command_words"))),
-                .need = {static_cast<size_t>(bounded_number(member(json, "count"))),
-                         {},
-                         boolean_in(member(json, "by_name")) == true},
-                .turn = {bounded_number(member(json, "round")), boolean_in(member(json, "repeat")) == true,
-                         bounded_number(member(json, "arrival"))}};
-  for (const Json& pool : member(json, "pools")) record.need.pools.push_back(addresses_in(pool));
-  if (name.kind == RecordKind::lease ? record.gpus.empty() : record.need.count == 0)
-    return fail("it names no GPU");
-  return record;
+std::string encode_fence(std::string_view fence, const Cgroup& cgroup) {
+  return text("{}\n{}\n", fence, cgroup.path);
 }
 
-std::string shown_command(const Record& record) {
-  pid_t pid = record.pid;
-  if (record.name.kind == RecordKind::lease && has_ended(pid)) {
-    const std::map<uint64_t, pid_t> marked = find_marked({record.name.token}).value_or({});
-    if (marked.empty()) return "";
-    pid = marked.begin()->second;
-  }
-  std::vector<std::string> command = command_of(pid);
-  if (command.front().empty()) return "";
-  if (record.command_words > 0 && record.command_words < command.size())
-    command.erase(command.begin(), command.end() - static_cast<long>(record.command_words));
-  return shell_line(command);
+std::string encode_ticket_file(const TicketFile& file) {
+  const Ticket& ticket = file.ticket;
+  Json json = encode_either(ticket.lease, file.scope, file.origin, ticket.lease.since * 1000);
+  json.update(encode_need(ticket.need));
+  json.update({{"command_words", ticket.command_words},
+               {"round", ticket.turn.round},
+               {"repeat", ticket.turn.is_repeat},
+               {"arrival", ticket.turn.arrival}});
+  return one_line(json) + "\n";
 }
 
-Result<std::vector<RecordName>> list_records() {
-  std::vector<RecordName> names;
+Result<LeaseFile> decode_lease_file(uint64_t mark, uid_t owner, std::string_view content) {
+  std::vector<std::string_view> lines = split(content, '\n');
+  lines.resize(3);
+  const Json json = TRY(parse_record(lines[0]));
+  LeaseFile file{decode_either(mark, owner, json), text_at(json, "scope"), text_at(json, "origin"),
+                 bounded_at(json, "since_ms"), static_cast<pid_t>(bounded_at(json, "keeper", INT_MAX))};
+  if (file.hold.gpus.empty()) return fail("it names no GPU");
+  file.hold.fence = trim(lines[1]);
+  if (owner == 0)
+    file.hold.cgroup = {file.hold.fence == "cgroup1" ? CgroupVersion::v1 : CgroupVersion::v2,
+                        std::string(lines[2])};
+  return file;
+}
+
+Result<TicketFile> decode_ticket_file(uint64_t mark, uid_t owner, std::string_view content) {
+  const Json json = TRY(parse_record(content));
+  TicketFile file{{decode_either(mark, owner, json),
+                   decode_need(json),
+                   {bounded_at(json, "round"), is_true_at(json, "repeat"), bounded_at(json, "arrival")},
+                   static_cast<size_t>(bounded_at(json, "command_words"))},
+                  text_at(json, "scope"),
+                  text_at(json, "origin")};
+  if (file.ticket.need.count == 0) return fail("it names no GPU");
+  return file;
+}
+
+std::string lease_path(uint64_t mark) {
+  return text("{}/gpufence-{:016x}.lease", kRecordFolder, mark);
+}
+
+std::string ticket_path(uint64_t mark) {
+  return text("{}/gpufence-{:016x}.ticket", kRecordFolder, mark);
+}
+
+Result<FiledMarks> list_records() {
+  FiledMarks marks;
   const std::vector<DirectoryEntry> entries = TRY(list_directory(kRecordFolder));
   for (const DirectoryEntry& entry : entries) {
     const auto parts = cut(after_prefix(entry.name, "gpufence-").value_or(""), '.');
-    const auto token = parts ? parse_number<uint64_t>(parts->first, 16) : std::nullopt;
-    if (!token) continue;
-    const RecordName name{parts->second == "lease" ? RecordKind::lease : RecordKind::ticket, *token};
-    if (file_name(name) == entry.name) names.push_back(name);
+    const auto mark = parts ? parse_number<uint64_t>(parts->first, 16) : std::nullopt;
+    if (mark && base_name(lease_path(*mark)) == entry.name) marks.leases.push_back(*mark);
+    if (mark && base_name(ticket_path(*mark)) == entry.name) marks.tickets.push_back(*mark);
   }
-  return names;
+  return marks;
 }
 
-Result<Record> read_record(const RecordName& name) {
-  const Fd file = TRY(open_file(name.path(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
-  struct stat status {};
-  if (fstat(file.get(), &status) != 0) return fail_errno("cannot examine {}", name.path());
-  if (!S_ISREG(status.st_mode)) return fail("{} is not a plain file", name.path());
-  Record record = TRY(decode_record(name, TRY(read_all(file.get(), kSizeLimit))));
-  record.uid = status.st_uid;
-  return record;
+Result<LeaseFile> read_lease_file(uint64_t mark) {
+  const auto [owner, content] = TRY(read_record(lease_path(mark)));
+  return decode_lease_file(mark, owner, content);
 }
 
-Result<Fd> write_record(const Record& record) {
-  const std::string path = record.name.path();
+Result<TicketFile> read_ticket_file(uint64_t mark) {
+  const auto [owner, content] = TRY(read_record(ticket_path(mark)));
+  return decode_ticket_file(mark, owner, content);
+}
+
+Result<Fd> write_record(const std::string& path, std::string_view content) {
   Result<Fd> file = open_file(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
   if (file) {
-    Result<void> written = fchmod(file->get(), 0644) == 0 ? write_all(file->get(), encode_record(record))
-                                                          : fail_errno("cannot set its mode");
+    Result<void> written =
+        fchmod(file->get(), 0644) == 0 ? write_all(file->get(), content) : fail_errno("cannot set its mode");
     if (written) return file;
-    remove_record(record.name);
+    unlink(path.c_str());
     file = written.take_error().context(text("cannot write {}", path));
   }
-  const bool is_full = file.error().code == ENOSPC || file.error().code == EDQUOT;
+  if (file.error().code == ENOSPC || file.error().code == EDQUOT) return Fd();
   return file.take_error().hint(
-      text("leases are recorded in {}, which {}", kRecordFolder,
-           is_full ? "is full: free some room there" : "every user must be able to write"));
-}
-
-void remove_record(const RecordName& name) {
-  unlink(name.path().c_str());
+      text("leases are recorded in {}, which every user must be able to write", kRecordFolder));
 }
 
 int64_t epoch_ms() {

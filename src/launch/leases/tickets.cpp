@@ -50,9 +50,13 @@ Result<Ticket> read_ticket(const Ledger& ledger, const std::string& id) {
                 static_cast<size_t>(number_at(record, "command_words"))};
 }
 
+Result<std::vector<std::string>> ticket_ids(const Ledger& ledger) {
+  return queue_of(ledger).names();
+}
+
 Result<std::vector<Ticket>> read_tickets(const Ledger& ledger) {
   std::vector<Ticket> tickets;
-  const std::vector<std::string> ids = TRY(queue_of(ledger).names());
+  const std::vector<std::string> ids = TRY(ticket_ids(ledger));
   for (const std::string& id : ids) {
     if (Result<Ticket> ticket = read_ticket(ledger, id)) tickets.push_back(ticket.take());
   }

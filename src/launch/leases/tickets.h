@@ -20,6 +20,7 @@ Need decode_need(const Json& record);
 // The need in a user's request, if the node could ever meet it.
 Result<Need> need_in(const Json& request, const Node& node);
 
+Result<std::vector<std::string>> ticket_ids(const Ledger& ledger);
 // In the order in which they will be served. A damaged one is passed over.
 Result<std::vector<Ticket>> read_tickets(const Ledger& ledger);
 Result<Ticket> read_ticket(const Ledger& ledger, const std::string& id);

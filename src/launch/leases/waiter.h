@@ -9,7 +9,7 @@ namespace gpufence {
 // request's limit the error says who holds what, and its exit status is kGpusAreBusy.
 Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request);
 
-// What wait_for_lease would take now; none where it would wait. Takes nothing.
-Result<std::optional<Addresses>> foresee_lease(const Node& node, const LeaseRequest& request);
+// What wait_for_lease would take now; nothing where it would wait. Takes nothing.
+Result<Addresses> foresee_lease(const Node& node, const LeaseRequest& request);
 
 }  // namespace gpufence

@@ -6,6 +6,8 @@
 namespace gpufence {
 
 inline constexpr int64_t kQuietWaitMs = 500;  // a shorter wait is not worth a message
+// Enough for a restart or an upgrade. The service's waiters then go on in the cooperative queue.
+inline constexpr int64_t kServiceMayBeAwayMs = 5000;
 
 // `holders` are lines from describe_holders.
 Error waiting_news(const Node& node, const LeaseRequest& request, std::vector<std::string> holders,

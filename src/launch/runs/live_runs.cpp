@@ -2,11 +2,9 @@
 
 #include "holds/calendar.h"
 #include "holds/ledger.h"
-#include "launch/leases/locks.h"
-#include "launch/leases/records.h"
+#include "launch/leases/board.h"
 #include "launch/leases/tickets.h"
 #include "launch/runs/journal.h"
-#include "process/marked.h"
 #include "process/process.h"
 
 namespace gpufence {
@@ -48,41 +46,23 @@ Result<void> add_detached(Sightings& seen) {
   return {};
 }
 
-Result<void> add_cooperative(Sightings& seen, RecordKind kind) {
-  const Locks locks = TRY(Locks::open());
-  const std::vector<RecordName> names = TRY(list_records());
-  const bool is_lease = kind == RecordKind::lease;
-  for (const RecordName& name : names) {
-    const Result<Record> record = name.kind == kind ? read_record(name) : Error{};
-    if (!record) continue;
-    const bool is_kept = TRY(locks.is_taken(is_lease ? lease_byte(name.token) : ticket_byte(name.token)));
-    if (!is_kept && (!is_lease || TRY(find_marked({name.token})).empty())) continue;
-    // A lease's first process may be long gone, and its number in use again.
-    seen.add({.kind = kLease,
-              .id = lease_id(name.token),
-              .uid = record->uid,
-              .gpus = record->gpus,
-              .leader = is_lease ? ProcessId{} : identify_process(record->pid),
-              .mark = name.token},
-             is_lease ? Stage::holding : Stage::queued, false);
-  }
-  return {};
-}
-
 }  // namespace
 
 Result<std::vector<LiveRun>> find_live_runs() {
   Sightings seen;
   const Ledger ledger;
   TRY(add_detached(seen));
-  TRY(add_cooperative(seen, RecordKind::ticket));
+  BoardReader reader = TRY(BoardReader::open(std::nullopt));
+  const Board earlier = TRY(reader.read({}));
+  for (const Ticket* ticket : earlier.queue) seen.add(ticket->lease, Stage::queued, false);
   std::vector<Ticket> tickets = TRY(read_tickets(ledger));
   for (Ticket& ticket : tickets) {
     if (is_alive(ticket.lease.leader)) seen.add(std::move(ticket.lease), Stage::queued, true);
   }
-  TRY(add_cooperative(seen, RecordKind::lease));
   for (Hold& booked : read_calendar(kReservation).value_or({}).holds)
     seen.add(std::move(booked), Stage::queued, true);
+  Board later = TRY(reader.read({}));
+  for (Hold& lease : later.leases) seen.add(std::move(lease), Stage::holding, false);
   std::vector<Hold> holds = TRY(ledger.list()).holds;
   for (Hold& hold : holds) {
     if (hold.kind == kLease || hold.kind == kReservation) seen.add(std::move(hold), Stage::holding, true);

@@ -14,7 +14,7 @@ constexpr const char* kJobGpus = "SLURM_JOB_GPUS";
 constexpr const char* kStepGpus = "SLURM_STEP_GPUS";
 
 // What a step's variables ask for.
-struct Claim {
+struct Asked {
   std::optional<std::string> positions;  // none: all that the job has
   bool is_slurms_word = false;
   bool is_for_shell = false;
@@ -29,14 +29,14 @@ bool is_part_of(std::string_view part, std::string_view whole) {
 // Slurm sets or unsets SLURM_JOB_GPUS in a batch or interactive step, SLURM_STEP_GPUS in a numbered one, and
 // SLURM_GPUS_ON_NODE in all. But mpirun's steps (--external-launcher) are numbered and get the job's
 // variable, and SPANK does not say which kind a step is.
-Claim claim_of(const SlurmStep& step) {
+Asked asked_by(const SlurmStep& step) {
   const std::optional<std::string> of_job = step.environment.get(kJobGpus);
   if (step.id == kBatchStep || step.id == kInteractiveStep) return {of_job.value_or(""), true};
   const bool has_gpus = step.environment.has("SLURM_GPUS_ON_NODE");
   if (const std::optional<std::string> of_step = step.environment.get(kStepGpus))
     return {of_step, has_gpus && (!of_job || is_part_of(*of_step, *of_job))};
   if (has_gpus) return {std::nullopt};
-  return step.is_shell ? Claim{.is_for_shell = true} : Claim{"", true};
+  return step.is_shell ? Asked{.is_for_shell = true} : Asked{"", true};
 }
 
 }  // namespace
@@ -50,18 +50,18 @@ std::string slurm_step_name(uint32_t id) {
 Result<StepGpus> gpus_of_step(const SlurmStep& step, const Result<SlurmGpuList>& list,
                               const std::optional<Refs>& recorded,
                               const std::function<Result<std::string>()>& ask_for_job) {
-  const Claim claim = claim_of(step);
-  if (claim.positions == "" || (recorded && recorded->empty())) return StepGpus{};
+  const Asked asked = asked_by(step);
+  if (asked.positions == "" || (recorded && recorded->empty())) return StepGpus{};
   if (!list) return list.error();
   // Slurm then touches none of the variables.
   if (!list->assigns_gpus()) return StepGpus{};
 
   const Refs of_job = recorded               ? *recorded
-                      : claim.is_slurms_word ? list->all()
+                      : asked.is_slurms_word ? list->all()
                                              : TRY(list->at_each(TRY(ask_for_job())));
-  if (claim.is_for_shell && list->constrains_devices()) return StepGpus{{}, !of_job.empty()};
+  if (asked.is_for_shell && list->constrains_devices()) return StepGpus{{}, !of_job.empty()};
   return StepGpus{
-      in_pci_order(claim.positions ? common_gpus(TRY(list->at_each(*claim.positions)), of_job) : of_job)};
+      in_pci_order(asked.positions ? common_gpus(TRY(list->at_each(*asked.positions)), of_job) : of_job)};
 }
 
 Refs gpus_of_task(const SlurmStep& step, const Result<SlurmGpuList>& list, const Refs& step_gpus,

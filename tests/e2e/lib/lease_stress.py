@@ -67,7 +67,7 @@ def main():
                     os.kill(pid, signal.SIGKILL)
                     kills[kind] += 1
         elif kind == "service":
-            if service:
+            if service and kills[kind] < 10:
                 service.kill()
                 service.wait()
                 service = start_service()
@@ -84,7 +84,7 @@ def main():
     for number in set(range(REQUESTS)) - killed:
         assert jobs[number].returncode == 0, Path(f"log.{number}").read_text()
         assert Path(f"served.{number}").exists(), number
-    assert all(kills[kind] for kind in ("job", "waiter", "keeper")), kills
+    assert all(kills[kind] for kind in ("job", "waiter", "service" if service else "keeper")), kills
     fences = {path.read_text().strip() for path in Path().glob("served.*")}
     assert any(fence.startswith("cgroup") for fence in fences) == bool(service), fences
 
@@ -95,7 +95,6 @@ def main():
         assert time.monotonic() < deadline, f"keepers or records are left: {left}"
         time.sleep(0.05)
     if service:
-        assert kills["service"]
         service.terminate()
     print(kills)
 

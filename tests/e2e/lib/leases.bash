@@ -41,6 +41,9 @@ is_busy() {
   ((status == 75))
 }
 
+# names_holder TEXT ARGUMENTS OF run...: whether someone who cannot have those GPUs is told that.
+names_holder() { [[ $(as user4 gpufence run --wait 0 "${@:2}" true 2>&1) == *"$1"* ]]; }
+
 keepers() { pgrep --runstates R,S,D -x gpufence-lease; }
 no_keeper_is_left() { ! keepers >/dev/null; }
 kill_keepers() {

@@ -52,21 +52,33 @@ TEST(Queue, ServesEveryWaitingUserBeforeAnyOtherIsServedThreeTimes) {
 
 // Records outlive an upgrade, so these texts must always read.
 TEST(LeaseRecords, ReadsTheFirstFormat) {
-  const Record lease = must(decode_record(
-      {RecordKind::lease, 1}, R"({"schema":1,"pid":41,"scope":"slurm 7","command":"python train.py",)"
-                              R"("since_ms":5000,"gpus":["0000:07:00.0/1/0"],"keeper":43})"
-                              "\ncgroup2\n"));
-  EXPECT_EQ(std::tuple(lease.pid, lease.scope, lease.since_ms, lease.keeper, lease.fence),
-            std::tuple(41, "slurm 7", 5000, 43, "cgroup2"));
-  EXPECT_THAT(lease.gpus, ElementsAre("0000:07:00.0/1/0"));
+  const LeaseFile lease =
+      must(decode_lease_file(1, 1000,
+                             R"({"schema":1,"pid":41,"scope":"slurm 7","command":"python train.py",)"
+                             R"("since_ms":5000,"gpus":["0000:07:00.0/1/0"],"keeper":43})"
+                             "\ncgroup2\n"));
+  EXPECT_EQ(std::tuple(lease.hold.leader.pid, lease.scope, lease.hold.since, lease.keeper, lease.hold.fence),
+            std::tuple(41, "slurm 7", 5, 43, "cgroup2"));
+  EXPECT_THAT(lease.hold.gpus, ElementsAre("0000:07:00.0/1/0"));
 
   const std::string stored = R"({"schema":1,"pid":41,"scope":"","command":"true","since_ms":5000,"count":2,)"
                              R"("pools":[["a","b"]],"by_name":true,"round":3,"repeat":true,"arrival":9})"
                              "\n";
-  EXPECT_EQ(encode_record(must(decode_record({RecordKind::ticket, 1}, stored))),
-            R"({"schema":1,"pid":41,"scope":"","since_ms":5000,"count":2,"pools":[["a","b"]],"by_name":true,)"
-            R"("command_words":0,"round":3,"repeat":true,"arrival":9})"
-            "\n");
+  const Ticket ticket = must(decode_ticket_file(1, 1000, stored)).ticket;
+  EXPECT_EQ(std::tuple(ticket.lease.leader.pid, ticket.lease.since, ticket.need.count, ticket.need.by_name),
+            std::tuple(41, 5, 2, true));
+  EXPECT_THAT(ticket.need.pools, ElementsAre(ElementsAre("a", "b")));
+  EXPECT_EQ(std::tuple(ticket.turn.round, ticket.turn.is_repeat, ticket.turn.arrival),
+            std::tuple(3, true, 9));
+}
+
+TEST(LeaseRecords, BelieveACgroupOnlyFromRoot) {
+  const std::string content = encode_lease_file({{.gpus = {"a"}, .name = "sweep", .until = 9}}) +
+                              encode_fence("cgroup1", {CgroupVersion::v1, "/gpufence-0-1"});
+  const Hold roots = must(decode_lease_file(0x2000000012345678, 0, content)).hold;
+  EXPECT_EQ(std::tuple(roots.id, roots.name, roots.until), std::tuple("12345678", "sweep", 9));
+  EXPECT_EQ(roots.cgroup, (Cgroup{CgroupVersion::v1, "/gpufence-0-1"}));
+  EXPECT_EQ(must(decode_lease_file(1, 1000, content)).hold.cgroup.path, "");
 }
 
 TEST(LeaseLocks, StayWhereTheFirstReleasePutThem) {
