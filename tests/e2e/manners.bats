@@ -57,3 +57,23 @@ busy_machine() {
   need script
   run_story busy_machine
 }
+
+completions() {
+  local id
+  id=$(as user1 gpufence run -d --name sweep -G none true)
+  # shellcheck disable=SC2016 # for those shells
+  offered() {
+    as user1 bash -c '. "$BUILD/share/bash-completion/completions/gpufence"
+      COMP_WORDS=(gpufence "$@") COMP_CWORD=$#; _gpufence; echo "${COMPREPLY[*]}"' - "$@"
+    as user1 fish --no-config -c 'source $BUILD/share/fish/vendor_completions.d/gpufence.fish
+      echo (complete -C "gpufence $argv" | cut -f1)' -- "$@"
+  }
+  assert_equal "$(offered run -G '' | uniq)" "0 1 2 3 4 5 6 7 none"
+  assert_equal "$(offered run -G 0,3 | uniq)" "0,3"
+  assert_equal "$(offered logs '' | uniq)" "$id sweep"
+  assert_equal "$(offered run --after "$id,sw" | uniq)" "$id,sweep"
+}
+@test "completion offers the GPUs and the user's runs" {
+  need fish
+  run_story completions
+}

@@ -27,6 +27,7 @@ detached() {
   local id
   id=$(<"$LAB/home/user1/id")
   [[ $id =~ ^[0-9a-f]{8}$ ]]
+  kill -HUP "$(pgrep -x "gpurun-$id")"
   is_in_state "$id" "is waiting"
   assert_equal "$(pgrep -c -u user1)" 1
   finish all

@@ -109,6 +109,7 @@ int Supervisor::live(const Journal& journal, const Submission& submission, uint6
 void Supervisor::detach() {
   if (!submitter_) return;
   setsid();
+  signal(SIGHUP, SIG_IGN);  // as nohup does, and for the command too
   dup2(files_.log.get(), STDOUT_FILENO);
   dup2(files_.log.get(), STDERR_FILENO);
   files_.log.reset();
