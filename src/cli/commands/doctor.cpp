@@ -72,7 +72,7 @@ const Command& doctor_command() {
   static const Command command{
       "doctor",
       Purpose::diagnose,
-      "say why a process sees no GPU, the wrong one, or all of them",
+      "Say why a process sees no GPU, the wrong one, or all of them",
       nullptr,
       {{"pid", 0, "PID", "look at this process (default: the calling one)"},
        {"against", 0, "PID", "also show how that process differs"},

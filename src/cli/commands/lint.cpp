@@ -49,7 +49,7 @@ const Command& lint_command() {
   static const std::string kDetails = details();
   static const Command command{"lint",
                                Purpose::diagnose,
-                               "check a scheduler's and a container runtime's settings for GPU mistakes",
+                               "Check a scheduler's and a container runtime's settings for GPU mistakes",
                                "[PATH...]",
                                {{"json", 0, nullptr, "print the findings as JSON"}},
                                kDetails.c_str(),

@@ -30,7 +30,7 @@ const Command& selftest_command() {
   static const Command command{
       "selftest",
       Purpose::administer,
-      "prove the fences with this node's own driver",
+      "Prove the fences with this node's own driver",
       nullptr,
       {},
       "For each GPU and each fence that can be set, a fenced child asks CUDA, NVML, EGL, Vulkan and HIP\n"
