@@ -4,12 +4,13 @@
 load ../e2e/lib/common
 load ../e2e/lib/node
 load ../e2e/lib/service
+load ../e2e/lib/slurm
 load ../e2e/lib/doctor
 load ../e2e/lib/starters
 
 setup() {
   PATH=$PATH:${GPUFENCE_TEST_FLUX:?set it to the prefix of a Flux installation}/bin
-  start_node
+  start_node --cgroup "$(if [[ $BATS_TEST_DESCRIPTION == *Slurm* ]]; then slurm_cgroup; else echo v2; fi)"
 }
 teardown() { stop_node; }
 
@@ -55,6 +56,20 @@ inside_a_fence() {
   assert_equal "$(flux_run -g1 gpufence run gpufence-probe)" "$(gpu_nodes 6)"
 }
 @test "an instance inside a fence counts the GPUs of that fence" { run_story inside_a_fence; }
+
+under_slurm() {
+  as user2 srun --gres=gpu:3 sh -c 'touch $TMPDIR/first; exec sleep infinity' >/dev/null 2>&1 &
+  await test -e "$TMPDIR/first"
+  OUTER=(srun --gres=gpu:2 --mpi=none sh -c 'gpufence run gpufence-cuda-probe >$TMPDIR/outer; exec gpufence run "$@"' -)
+  instance user1 1
+  assert_equal "$(wc -w <"$TMPDIR/outer")" 2
+  assert_equal "$(cuda_sees flux_run -g1 gpufence run)" "$(xargs -n1 <"$TMPDIR/outer" | tail -1)"
+  assert_equal "$(flux_run gpufence run gpufence-probe)" "$(gpu_nodes)"
+}
+@test "a job of an instance under Slurm has its share of the Slurm job's GPUs" {
+  start_slurm --constrain
+  run_story under_slurm
+}
 
 # Without flux-imp, the prolog is root's only in an instance of root's.
 administrator() {
