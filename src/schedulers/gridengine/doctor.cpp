@@ -33,6 +33,11 @@ void check_adapter(doctor::NodeHealth& health) {
   if (works) health.sound.emplace_back("Grid Engine's shepherd_cmd");
 }
 
+doctor::Remedy ask_for_gpu() {
+  return {doctor::Actor::user, "ask for a GPU, by your site's name for that resource",
+          "qsub -l gpu=1 COMMAND"};
+}
+
 }  // namespace
 
 Result<void> check_setup() {
@@ -41,6 +46,6 @@ Result<void> check_setup() {
   return require_sound(health, fail("no sge_execd with gpufence's shepherd_cmd runs on this node"));
 }
 
-constexpr doctor::Adviser kAdviser{.check_adapters = check_adapter};
+constexpr doctor::Adviser kAdviser{.check_adapters = check_adapter, .ask_for_gpu = ask_for_gpu};
 
 }  // namespace gpufence::gridengine
