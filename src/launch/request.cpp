@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fence/question.h"
 #include "launch/choice.h"
+#include "launch/counted.h"
 #include "launch/inherited_mask.h"
 #include "launch/leases/mark.h"
 #include "launch/leases/timer.h"
@@ -43,8 +44,25 @@ Result<void> require_no_scheduler(const Process& self) {
       .hint("outside a job only root can take them: ask for a job with GPUs, and run this inside it");
 }
 
+Result<Choice> choice_in(const CountedJob& job, const Node& node, const Request& request) {
+  Choice choice{.grant = {job.job, node.whole_gpus(), "the free GPUs"}};
+  if (request.gpu_ids) {
+    choice.grant.gpus = TRY(parse_gpu_ids(node, *request.gpu_ids));
+    choice.grant.source = "--gpu-ids";
+  } else {
+    const bool takes_its_count = job.count != 0 && request.count.value_or(kAllGpus) == kAllGpus;
+    choice.count = takes_its_count ? job.count : request.count.value_or(1);
+  }
+  TRY(job.require_room_for(choice.count.value_or(choice.grant.gpus.size())));
+  return choice;
+}
+
 Result<Choice> resolve_choice(const Node& node, const Process& self, const Request& request) {
-  const std::optional<Grant> limit = TRY(find_limit(node, self, request));
+  Result<std::optional<Grant>> found = find_limit(node, self, request);
+  if (!found && (request.intent != Intent::look || request.gpu_ids)) {
+    if (const auto job = counted_job(self, found.error())) return choice_in(*job, node, request);
+  }
+  const std::optional<Grant> limit = TRY(std::move(found));
   Choice choice{.count = request.count, .is_limited = limit.has_value()};
   if (request.gpu_ids) {
     choice.grant = TRY(choose_gpus(node, limit, *request.gpu_ids));

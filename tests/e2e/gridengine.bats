@@ -34,6 +34,22 @@ unfenced() {
 }
 @test "without gpufence, two users' jobs both see every GPU" { run_story unfenced; }
 
+no_administrator() {
+  local first
+  first=$(echo 'gpufence run sh -c "gpufence-cuda-probe; echo ready; exec sleep infinity"' | submit user1 -l gpu=2)
+  await grep -qsx ready "$LAB/home/user1/out.$first"
+  assert_equal "$(cuda_in user1 "$first")" "$(gpu_uuids 0 1)"
+  try in_job user2 -l gpu=1 'gpufence run gpufence-cuda-probe; gpufence run -g 2 true; gpufence run -G 5,6 true; gpufence env'
+  assert_has "$(gpu_uuid 2)"
+  assert_lacks "$(gpu_uuid 3)"
+  assert_equal "$(grep -c 'job [0-9]* was given 1 GPU, and this would take 2' <<<"$output")" 2
+  assert_has 'nothing on this node says which GPUs Grid Engine job'
+  assert_equal "$(in_job user2 gpufence run gpufence-probe)" "$(gpu_nodes)"
+  try as user3 gpufence run true
+  assert_has "Grid Engine hands out this node's GPUs"
+}
+@test "with no administrator, run leases as many GPUs as the job asked for" { run_story no_administrator; }
+
 # with_variables VARIABLE... COMMAND...: as in a job of an edition that cannot be run here.
 with_variables() { as user1 env JOB_ID=55 SGE_ROOT=/opt/sge SGE_TASK_ID=undefined "$@"; }
 
@@ -43,6 +59,7 @@ named_gpus() {
   done
   assert_equal "$(with_variables CUDA_VISIBLE_DEVICES=5 gpufence run gpufence-probe)" "$(gpu_nodes 5)"
   assert_equal "$(with_variables gpufence run gpufence-probe)" "$(gpu_nodes)"
+  assert_equal "$(with_variables SGE_HGR_gpu=2.000000 gpufence run gpufence-probe)" "$(gpu_nodes 0 1)"
 
   # Inside a fence of the scheduler's own, a number is still the host index.
   local renumbered=(gpufence run -G '2,5' env -u GPUFENCE_SCOPE setpriv --reuid user1 env JOB_ID=55 SGE_TASK_ID=3 SGE_HGR_gpu=5)

@@ -37,6 +37,9 @@
 #include "policy/supply.h"
 #include "process/proc_files.h"
 #include "ray/command_lines.h"
+#include "schedulers/gridengine/lint.h"
+#include "schedulers/gridengine/qstat.h"
+#include "schedulers/gridengine/spooled_job.h"
 #include "schedulers/htcondor/grant.h"
 #include "schedulers/pbs/grant.h"
 #include "schedulers/pbs/job.h"
@@ -207,6 +210,20 @@ void pbs(std::string_view input) {
   succeeded(stock_hook_grant(sample_node(), folder, "7.s"));
   const Strings parts = parts_of(input, 5);
   succeeded(count_local_gpus({"7.s", "user1", "a", parts[3], parts[4]}));
+}
+
+void grid_engine(std::string_view input) {
+  using namespace gridengine;
+  const GpuResources resources(Config{});
+  const Seat seat{1, 1, "n1"};
+  if (const auto requests = parse_spooled_job(input, seat.job); succeeded(requests))
+    succeeded(share_of(*requests, resources, seat));
+  if (const auto share = share_in_qstat(input, resources, seat); succeeded(share))
+    succeeded(gpus_named(sample_node(), share->names));
+  if (const auto share = share_in_variables(lines_of(input), resources); succeeded(share) && *share)
+    succeeded(gpus_named(sample_node(), (*share)->names));
+  const Table table = parse_table(input, "file");
+  check_cluster({table, table, resources});
 }
 
 void gpu_ids(std::string_view input) {
@@ -437,6 +454,7 @@ constexpr std::array kTargets{
     Target{"pam", pam_and_plugstack, "formats/pam.cpp formats/plugstack.cpp schedulers/slurm/lint/rules.cpp"},
     Target{"condor", condor_config, "formats/condor_*.cpp schedulers/htcondor/lint.cpp"},
     Target{"pbs", pbs, "formats/pbs_hook.cpp grant/pbs.cpp schedulers/pbs/lint.cpp"},
+    Target{"gridengine", grid_engine, "schedulers/gridengine/*.cpp"},
     Target{"gpu_ids", gpu_ids, "node/gpu_ids.cpp"},
     Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
     Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
