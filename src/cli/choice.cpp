@@ -37,10 +37,10 @@ Result<size_t> parse_count(const std::string& value) {
   return value == "0" ? std::move(error).hint("for no GPU at all, use --gpu-ids none") : error;
 }
 
-// One line in all, because a sweep has many waiters and one terminal.
-void tell_of_wait(const Error& news) {
+// One line in all, even for a waiter that moves between the service's queue and the cooperative one.
+void report_once(const Error& news) {
   static bool has_told = false;
-  if (!std::exchange(has_told, true)) report({news.message});
+  if (!std::exchange(has_told, true)) report(news);
 }
 
 Result<RunTerms> terms_of(const Arguments& arguments) {
@@ -98,7 +98,7 @@ Result<Request> request_of(const Arguments& arguments) {
                   .job_id = arguments.value(kJob.name),
                   .intent = arguments.has("dry-run") ? Intent::rehearse : Intent::launch,
                   .command_words = arguments.operands.size(),
-                  .on_wait = tell_of_wait,
+                  .on_wait = report_once,
                   .on_warning = report};
   if (const auto count = arguments.value(kGpus.name)) {
     if (request.gpu_ids)

@@ -83,7 +83,6 @@ class ServiceWaiter {
                  {"command_words", request_.command_words},
                  {"name", request_.terms.name},
                  {"receipt", request_.on_queued && request_.wait_ms != 0},
-                 {"tell_each_place", isatty(STDERR_FILENO) != 0},
                  {"instead", need_.pools != request_.need.pools}});
     return wish;
   }
@@ -101,10 +100,8 @@ class ServiceWaiter {
       const int64_t now = monotonic_ms();
       if (now >= deadline_) return gave_up(node_, request_, holders(), place_ - 1);
       if (request_.on_queued) request_.on_queued();
-      if (now >= start_ + kQuietWaitMs && told_place_ != place_ && request_.on_wait)
-        request_.on_wait(waiting_news(
-            node_, request_, std::exchange(told_place_, place_) == 0 ? holders() : std::vector<std::string>(),
-            place_));
+      if (now >= start_ + kQuietWaitMs && !std::exchange(has_told_, true))
+        tell_of_wait(node_, request_, place_);
       answer = call.next_answer(
           std::min(deadline_, now < start_ + kQuietWaitMs ? start_ + kQuietWaitMs : INT64_MAX) - now);
     }
@@ -132,7 +129,8 @@ class ServiceWaiter {
   const uint64_t mark_;
   const int64_t start_ = request_.start_ms;
   const int64_t deadline_ = request_.deadline_ms();
-  size_t place_ = 0, told_place_ = 0;
+  size_t place_ = 0;
+  bool has_told_ = false;
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct LeaseRequest {
   std::string scope;                          // as in LeaseFile
   size_t command_words = 0;                   // as in Ticket
   std::optional<int64_t> wait_ms;             // none: for as long as it takes
-  std::function<void(const Error&)> on_wait;  // told the place and the holders, first in full, then in brief
+  std::function<void(const Error&)> on_wait;  // told the place, unless the wait is short
   std::function<void(const Error&)> on_warning;
   RunTerms terms;
   std::function<void()> on_queued;  // once it has a place; perhaps more than once

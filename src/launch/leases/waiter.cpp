@@ -127,11 +127,7 @@ class Waiter {
   }
 
   void tell(const Outlook& outlook) {
-    const size_t place = outlook.ahead + 1;
-    if (told_place_ == place || !request_.on_wait) return;
-    request_.on_wait(
-        waiting_news(node_, request_, told_place_ ? std::vector<std::string>() : holders(outlook), place));
-    told_place_ = place;
+    if (!std::exchange(has_told_, true)) tell_of_wait(node_, request_, outlook.ahead + 1);
   }
 
   const Node& node_;
@@ -142,7 +138,7 @@ class Waiter {
 
   std::optional<Locks> ticket_locks_;
   std::optional<TicketFile> ticket_;
-  std::optional<size_t> told_place_;
+  bool has_told_ = false;
   int64_t service_start_ = 0, move_at_ = INT64_MAX;
   int64_t pause_ms_ = 0;
   size_t races_lost_ = 0;

@@ -15,10 +15,9 @@ std::string wanted(const Node& node, const Need& need) {
 
 }  // namespace
 
-Error waiting_news(const Node& node, const LeaseRequest& request, std::vector<std::string> holders,
-                   size_t place) {
-  return {text("waiting for {}, at place {} in the queue", wanted(node, request.need), place),
-          std::move(holders)};
+void tell_of_wait(const Node& node, const LeaseRequest& request, size_t place) {
+  if (request.on_wait)
+    request.on_wait(fail("waiting for {}, at place {} in the queue", wanted(node, request.need), place));
 }
 
 Error gave_up(const Node& node, const LeaseRequest& request, std::vector<std::string> holders, size_t ahead) {

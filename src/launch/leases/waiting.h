@@ -9,9 +9,9 @@ inline constexpr int64_t kQuietWaitMs = 500;  // a shorter wait is not worth a m
 // Enough for a restart or an upgrade. The service's waiters then go on in the cooperative queue.
 inline constexpr int64_t kServiceMayBeAwayMs = 5000;
 
+// Tells the request's `on_wait`, in one line.
+void tell_of_wait(const Node& node, const LeaseRequest& request, size_t place);
 // `holders` are lines from describe_holders.
-Error waiting_news(const Node& node, const LeaseRequest& request, std::vector<std::string> holders,
-                   size_t place);
 Error gave_up(const Node& node, const LeaseRequest& request, std::vector<std::string> holders, size_t ahead);
 
 // Whoever will not wait long for a GPU will not wait long for NVML either.
