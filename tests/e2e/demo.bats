@@ -15,12 +15,15 @@ demo_as() { on_node as "$1" "$LAB/source/scripts/demo" "$LAB/build"; }
   run -0 "$SOURCE/scripts/demo" "$BUILD"
   assert_has "this is a simulation"
   assert_equal "$(verdicts)" "$(printf '0 open open open -\n1 open open - open\n' && printf '%s open open - -\n' {2..7})"
+  assert_has "without the service      0 1 2 3 4 5 6 7"
+  assert_has "with the service's guard 2 3 4 5 6 7"
 }
 
 @test "on a machine with GPUs, the demo uses those, as an ordinary user" {
   start_node --node intel
   run -0 demo_as user1
-  assert_lacks simulat
+  assert_lacks "is a simulation"
+  assert_lacks "Job C"
   assert_has "fence: namespace"
   assert_equal "$(verdicts)" $'0 open open open -\n1 open open - open'
 }
@@ -29,4 +32,5 @@ demo_as() { on_node as "$1" "$LAB/source/scripts/demo" "$LAB/build"; }
   start_node --node mig
   run -0 demo_as root
   assert_equal "$(verdicts)" "0 open open open -"
+  assert_has "with the service's guard none"
 }

@@ -5,6 +5,7 @@ load ../e2e/lib/common
 load ../e2e/lib/node
 load ../e2e/lib/service
 load ../e2e/lib/doctor
+load ../e2e/lib/guard
 
 setup_file() {
   need condor_master
@@ -96,6 +97,22 @@ with_gpufence() {
   assert_has "HTCondor wrapper"
 }
 @test "with gpufence, each job opens only its own GPU, whatever its submit file says" { run_story with_gpufence; }
+
+guarded() {
+  local first held
+  first=$(index_of first)
+  held=$(jq -sc 'map(select(.gpus != []) | [.said_by, (.gpus | length)])' /run/gpufence/holds/htcondor-*)
+  assert_equal "$held" '[["scheduler",1],["scheduler",1]]'
+  assert_opens user4 "$(all_but 2 5)"
+  assert_opens user1 "$(all_but $((7 - first)))"
+
+  # A job that runs the wrapper again, naming a free GPU too, gets no more and closes no more.
+  as user1 timeout "$AWAIT_SECONDS" condor_ssh_to_job -auto-retry "$(<"$LAB/first.id")" \
+    "_CONDOR_AssignedGPUs=\$_CONDOR_AssignedGPUs,GPU-e80c5a94 $BUILD/libexec/gpufence/condor-wrapper true
+    echo tried" </dev/null | grep tried
+  assert_opens user4 "$(all_but 2 5)"
+}
+@test "the jobs' holds are established and guarded, and a job cannot add to its own" { run_story guarded; }
 
 ssh_to_job() {
   # The startd learns the starter's address some seconds after the job starts.

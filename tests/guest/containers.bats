@@ -2,35 +2,18 @@
 # The real Docker and Podman, with cgroups of their own, on the guest's three cards.
 # shellcheck disable=SC2016 # single quotes are for the shell in the container
 load ../e2e/lib/common
+load lib/docker
 
 setup_file() {
   [ -n "${GPUFENCE_TEST_GUEST-}" ] || skip "runs in the guest: use scripts/test-guest"
-  local root=$BATS_FILE_TMPDIR/root applet
-  mkdir -p "$root"/bin /etc/docker /etc/cdi
-  cp /usr/bin/busybox "$root/bin"
-  for applet in sh sleep mknod mkdir; do ln -s busybox "$root/bin/$applet"; done
-  # Makes the nodes that it lacks, as NVIDIA's libraries do, and prints those that open.
-  cat >"$root/bin/cards" <<'END'
-#!/bin/sh
-mkdir -p /dev/dri
-for n in 128 129 130; do
-  [ -e /dev/dri/renderD$n ] || mknod /dev/dri/renderD$n c 226 $n
-  (: </dev/dri/renderD$n) && opened="$opened $n"
-done 2>/dev/null
-echo $opened
-END
-  chmod +x "$root/bin/cards"
-  tar -C "$root" -cf "$root.tar" .
-  echo '{"iptables": false, "ip6tables": false, "bridge": "none", "features": {"cdi": true}}' >/etc/docker/daemon.json
+  mkdir -p /etc/cdi
   install -D /usr/bin/tini-static /usr/libexec/podman/catatonit # the guest has no init for Podman but this one
-  systemctl start docker 3>&-
-  /usr/bin/docker import "$root.tar" small
-  podman import --quiet "$root.tar" small
+  start_docker '"features": {"cdi": true}'
+  podman import --quiet "$BATS_FILE_TMPDIR/root.tar" small
 }
 
-teardown_file() { [ -z "${GPUFENCE_TEST_GUEST-}" ] || systemctl stop docker.socket docker; }
+teardown_file() { [ -z "${GPUFENCE_TEST_GUEST-}" ] || stop_docker; }
 
-DOCKER=(/usr/bin/docker run --rm --network none)
 PODMAN=(podman run --rm --network none)
 
 # in_job COMMAND...: in a job that has the second card. As under Slurm, whatever is left in the job's cgroup
