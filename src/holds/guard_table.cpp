@@ -31,7 +31,7 @@ class Builder {
   }
 
   void close(const GpuRef& ref) {
-    for (const DeviceNode& device : node_.nodes_of(ref))
+    for (const DeviceNode& device : nodes_of(ref))
       close(device.number.major_number, device.number.minor_number, device.number.minor_number);
     // An instance's parent is closed with it, which keeps others from its siblings too unless they hold one.
     const std::string address = node_.address_of({ref.gpu});
@@ -41,7 +41,7 @@ class Builder {
   // No GPU means every GPU.
   void open(const std::optional<GpuRef>& ref, GuardKey::Kind kind, uint64_t first, uint64_t last,
             uint32_t value = 1) {
-    for (const DeviceNode& device : ref ? node_.nodes_of(*ref) : std::vector<DeviceNode>(1)) {
+    for (const DeviceNode& device : ref ? nodes_of(*ref) : std::vector<DeviceNode>(1)) {
       for_each_block(first, last, [&](uint64_t start, uint32_t free_bits) {
         table.entries[{GuardKey::kAllBits - free_bits, htobe32(device.number.major_number),
                        htobe32(device.number.minor_number), htobe32(kind), htobe64(start)}] = value;
@@ -70,6 +70,13 @@ class Builder {
   GuardTable table;
 
  private:
+  // With an instance go its parent's graphics nodes, which a holder of the whole GPU has.
+  std::vector<DeviceNode> nodes_of(const GpuRef& ref) const {
+    std::vector<DeviceNode> nodes = node_.nodes_of(ref);
+    nodes.insert(nodes.end(), node_[ref.gpu].nodes.begin(), node_[ref.gpu].nodes.end());
+    return nodes;
+  }
+
   const Node& node_;
 };
 

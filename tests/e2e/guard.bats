@@ -178,7 +178,7 @@ not_copied() {
 }
 @test "a new fence does not copy the guard" { start_node --cgroup v2 && run_story not_copied; }
 
-# held_apart ID OTHER: a stranger loses what only the first GPU has, and keeps the rest.
+# held_apart ID OTHER [NODES]: a stranger loses the nodes of the first GPU and those, and keeps the rest.
 held_apart() {
   local all own other
   all=$(as user2 gpufence-probe)
@@ -187,7 +187,7 @@ held_apart() {
   hold user1 job -G "$1"
   assert_equal "$(as user3 gpufence run -G "$2" gpufence-probe)" "$other"
   # shellcheck disable=SC2086 # one node a word
-  await opens user2 "$(printf '%s\n' $all | grep -vxF -f <(printf '%s\n' ${own/dri\/card0/}) | paste -sd ' ')"
+  await opens user2 "$(printf '%s\n' $all | grep -vxF -f <(printf '%s\n' ${own/dri\/card0/} ${3-}) | paste -sd ' ')"
   [ "$(as user2 gpufence-probe)" != "$all" ]
   assert_opens user1 "$all"
 }
@@ -196,7 +196,7 @@ held_apart() {
 mig() {
   local ids uuids
   mapfile -t ids < <(gpufence list --json | jq -r '.gpus[0].mig[].id')
-  held_apart "${ids[1]}" "${ids[2]}"
+  held_apart "${ids[1]}" "${ids[2]}" "dri/card1 dri/renderD128"
   hold user3 other -G "${ids[2]}"
   as user3 test -w /dev/nvidia0
   as user1 test -w /dev/nvidia0
