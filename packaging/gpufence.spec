@@ -59,7 +59,7 @@ if [ "$1" = 0 ]; then
   if [ -d /run/systemd/system ]; then
     systemctl --no-reload disable --now gpufence.socket gpufence.service >/dev/null 2>&1 || :
   fi
-  if [ -e /run/gpufence/guard.json ]; then /usr/libexec/gpufence/gpufence-service --lift-guard; fi
+  if [ -e /run/gpufence/guard.json ]; then /usr/bin/gpufence serve --lift-guard; fi
 fi
 
 %files
