@@ -14,6 +14,7 @@ setup_file() {
   [ -n "$old" ] || skip "there is no package of the last release"
   [ "${GPUFENCE_TEST_GUEST-}" = v2 ] || skip "runs in the guest with cgroup v2: use scripts/test-guest"
   begin_package_tests
+  usermod --append --groups docker user6
   dpkg --install "$old"
   configure 'mode = "enforce"' '[ssh]' 'exempt_group = "user6"'
   gpufence setup service | sh
@@ -67,7 +68,6 @@ in_background() { "$@" </dev/null &>>"$JOBS/log" 3>&- & }
 }
 
 @test "gpufence container gets the job's card past the guard" {
-  usermod --append --groups docker user6
   start_docker "$(gpufence setup docker | grep -v '^#')"
   run as user6 srun --gres=gpu:1 sh -c '"$@" --privileged small cards; gpufence container "$@" small cards' sh "${DOCKER[@]}"
   stop_docker
