@@ -106,10 +106,20 @@ guarded() {
   assert_opens user4 "$(all_but 2 5)"
   assert_opens user1 "$(all_but $((7 - first)))"
 
-  # A job that runs the wrapper again, naming a free GPU too, gets no more and closes no more.
-  as user1 timeout "$AWAIT_SECONDS" condor_ssh_to_job -auto-retry "$(<"$LAB/first.id")" \
-    "_CONDOR_AssignedGPUs=\$_CONDOR_AssignedGPUs,GPU-e80c5a94 $BUILD/libexec/gpufence/condor-wrapper true
-    echo tried" </dev/null | grep tried
+  # The starter's own child, in a job with no GPU, tells the service that it has the free GPU 1.
+  cat >"$LAB/bin/greedy" <<'END'
+#!/usr/bin/python3
+import json, os, socket, sys
+service = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+service.connect("/run/gpufence/socket")
+request = {"ask": "fence", "scheduler": "htcondor", "job": "9.0", "gpus": ["0000:0f:00.0"]}
+service.send(json.dumps(json.loads(service.recv(4096)) | request).encode())
+service.recv(8192)
+os.execv("/run/lab/bin/job", sys.argv)
+END
+  chmod 755 "$LAB/bin/greedy"
+  submit user3 greedy "executable = $LAB/bin/greedy" request_gpus=0
+  assert_equal "$(saw greedy 2)" "$(gpu_nodes)"
   assert_opens user4 "$(all_but 2 5)"
 }
 @test "the jobs' holds are established and guarded, and a job cannot add to its own" { run_story guarded; }
