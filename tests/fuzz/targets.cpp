@@ -37,6 +37,7 @@
 #include "policy/supply.h"
 #include "process/proc_files.h"
 #include "ray/command_lines.h"
+#include "schedulers/flux/resources.h"
 #include "schedulers/gridengine/lint.h"
 #include "schedulers/gridengine/qstat.h"
 #include "schedulers/gridengine/spooled_job.h"
@@ -47,6 +48,7 @@
 #include "schedulers/slurm/controller.h"
 #include "schedulers/slurm/step.h"
 #include "schedulers/slurm/stepper.h"
+#include "schedulers/torque/grant.h"
 #include "sim/spec.h"
 #include "summary/host_list.h"
 #include "summary/summary.h"
@@ -224,6 +226,21 @@ void grid_engine(std::string_view input) {
     succeeded(gpus_named(sample_node(), (*share)->names));
   const Table table = parse_table(input, "file");
   check_cluster({table, table, resources});
+}
+
+// Settings of LSF and Torque, then a GPU file, qstat's output, a resource set and a bare list.
+void numbered(std::string_view input) {
+  lint_files("numbered", {"lsb.queues", "mom_priv/config"}, input);
+  const Strings parts = parts_of(input, 6);
+  for (const Result<Positions>& positions :
+       {parse_torque_gpu_file(parts[2], {"a"}), parse_torque_job_status(parts[3], {"a"}),
+        parse_flux_resources(parts[4], 1), parse_positions(parts[5])}) {
+    if (!succeeded(positions)) continue;
+    for (const auto count : {counting_all, counting_reachable, counting_all_or_minors}) {
+      const Result<Refs> gpus = count(sample_node(), *positions);
+      if (succeeded(gpus)) require(gpus->size() == positions->size(), "a number names one GPU");
+    }
+  }
 }
 
 void gpu_ids(std::string_view input) {
@@ -455,6 +472,8 @@ constexpr std::array kTargets{
     Target{"condor", condor_config, "formats/condor_*.cpp schedulers/htcondor/lint.cpp"},
     Target{"pbs", pbs, "formats/pbs_hook.cpp grant/pbs.cpp schedulers/pbs/lint.cpp"},
     Target{"gridengine", grid_engine, "schedulers/gridengine/*.cpp"},
+    Target{"numbered", numbered,
+           "schedulers/numbering.cpp schedulers/lsf/*.cpp schedulers/torque/*.cpp schedulers/flux/*.cpp"},
     Target{"gpu_ids", gpu_ids, "node/gpu_ids.cpp"},
     Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
     Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
