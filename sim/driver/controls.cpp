@@ -244,6 +244,40 @@ Status utilisation(const Subject& subject, Words<2>& p) {
   return kOk;
 }
 
+Status compute_mode(const Subject& subject, Words<0>& p) {
+  enum : uint32_t { kShared = 0, kProhibited = 2, kExclusiveProcess = 3 };
+  const std::string& mode = subject.gpu->compute_mode;
+  p.words[0] = mode == "exclusive" ? kExclusiveProcess : mode == "prohibited" ? kProhibited : kShared;
+  return kOk;
+}
+
+// The calls for power were found in the same way.
+constexpr auto kHasPowerMeter = word<0, 1>;
+Status milliwatts(const Subject& subject, Words<9>& p) {
+  p.words[9] = subject.gpu->watts * 1000;
+  return kOk;
+}
+
+// One sensor, on the GPU itself. The layout is that of THERMAL_SYSTEM_EXECUTE_V2 in later releases' headers.
+struct ThermalInstruction {
+  uint32_t status, was_executed, opcode, operands[8];
+};
+struct ThermalInstructions {
+  uint32_t version[3], flags, succeeded, count;
+  ThermalInstruction list[32];
+};
+Status thermal(const Subject& subject, ThermalInstructions& p) {
+  enum : uint32_t { kTargets = 0x100, kTargetType = 0x101, kSensors = 0x500, kReading = 0x1500, kTheGpu = 1 };
+  for (ThermalInstruction& each : std::span(p.list, std::min<size_t>(p.count, std::size(p.list)))) {
+    if (each.opcode == kTargets || each.opcode == kSensors) each.operands[0] = 1;
+    if (each.opcode == kTargetType) each.operands[1] = kTheGpu;
+    if (each.opcode == kReading) each.operands[1] = subject.gpu->celsius;
+    each.was_executed = 1;
+  }
+  p.succeeded = p.count;
+  return kOk;
+}
+
 // Calls `visit` with each process of the subject, and with its instance if it has one.
 template <typename Visit>
 void each_process(const Subject& subject, Visit visit) {
@@ -303,6 +337,7 @@ constexpr Control kControls[] = {
     control<classes>(0x800292),
     control<facts<gpu_fact>>(0x20800102),
     control<name>(0x20800110),
+    control<compute_mode>(0x20800131),
     control<uuid>(0x2080014a),
     control<engines>(0x20800170),
     control<pids>(0x2080018d),
@@ -316,8 +351,11 @@ constexpr Control kControls[] = {
     control<pci_ids>(0x20801801),
     control<facts<bus_fact>>(0x20801823),
     control<word<16, 1>>(0x20802a0a),  // the mask of copy engines
+    control<thermal>(0x20808513),
     control<kHasEngineCounters>(0x20809009),
     control<utilisation>(0x2080a097),
+    control<kHasPowerMeter>(0x2080a612),
+    control<milliwatts>(0x2080a613),
 };
 
 }  // namespace

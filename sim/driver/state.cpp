@@ -36,6 +36,14 @@ void add_instance(State& state, std::istream& words) {
   }
 }
 
+void set_compute_mode(State& state, std::istream& words) {
+  std::string uuid;
+  words >> uuid;
+  for (Gpu& gpu : state.gpus) {
+    if (gpu.uuid == uuid) words >> gpu.compute_mode;
+  }
+}
+
 Device* find_device(State& state, const std::string& uuid) {
   for (Gpu& gpu : state.gpus) {
     if (gpu.uuid == uuid) return &gpu;
@@ -55,6 +63,9 @@ void add_activity(State& state, const std::string& kind, std::istream& words) {
   if (kind == "usage") {
     device->used_mib = std::min(first, device->memory_mib);
     device->busy_percent = second;
+  } else if (kind == "sensors") {
+    device->celsius = first;
+    device->watts = second;
   } else {
     device->processes.push_back({first, second, kind == "graphics"});
   }
@@ -74,8 +85,10 @@ State read_state() {
     if (kind == "driver") words >> state.version;
     if (kind == "init") words >> state.init_fault;
     if (kind == "gpu") add_gpu(state, words);
+    if (kind == "mode") set_compute_mode(state, words);
     if (kind == "mig") add_instance(state, words);
-    if (kind == "usage" || kind == "compute" || kind == "graphics") add_activity(state, kind, words);
+    if (kind == "usage" || kind == "sensors" || kind == "compute" || kind == "graphics")
+      add_activity(state, kind, words);
   }
   std::sort(state.gpus.begin(), state.gpus.end(), [](const Gpu& a, const Gpu& b) { return a.id() < b.id(); });
   return state;

@@ -20,6 +20,8 @@ struct Device {
   uint32_t memory_mib = 0;
   uint32_t used_mib = 0;
   uint32_t busy_percent = 0;
+  uint32_t celsius = 30;
+  uint32_t watts = 50;
   std::vector<Process> processes;
 };
 
@@ -34,6 +36,7 @@ struct Gpu : Device {
   uint32_t slot = 0;
   uint32_t minor = 0;
   bool mig_mode = false;
+  std::string compute_mode;
   std::vector<Instance> instances;
 
   uint32_t id() const { return domain << 16 | bus << 8 | slot; }

@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "base/text.h"
+
 namespace gpufence {
 
 std::string user_name(uid_t uid) {
@@ -12,6 +14,11 @@ std::string user_name(uid_t uid) {
   std::vector<char> buffer(16384);
   getpwuid_r(uid, &entry, buffer.data(), buffer.size(), &found);
   return found != nullptr ? found->pw_name : std::to_string(uid);
+}
+
+std::optional<uid_t> uid_of(const std::string& name) {
+  const passwd* user = getpwnam(name.c_str());
+  return user != nullptr ? user->pw_uid : parse_number<uid_t>(name);
 }
 
 }  // namespace gpufence

@@ -109,9 +109,10 @@ Json usage_report() {
   if (!usages) return usages.error().message;
   Json report = Json::array();
   for (const NvmlUsage& usage : *usages) {
-    report.push_back(Json{{"gpu", node->address_of(usage.gpu)},
-                          {"mig", usage.mig_mode == MigMode::on},
-                          {"processes", usage.compute_processes}});
+    Json pids = Json::array();
+    for (const NvmlProcess& process : usage.compute_processes) pids.push_back(process.pid);
+    report.push_back(Json{
+        {"gpu", node->address_of(usage.gpu)}, {"mig", usage.mig_mode == MigMode::on}, {"processes", pids}});
   }
   return report;
 }

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "holds/observed.h"
 
 namespace gpufence {
 
@@ -39,14 +40,17 @@ Result<void> add_to_history(const Site& site, const Hold& hold, std::string_view
     const bool is_noted = i < hold.uuids.size() && !hold.uuids[i].empty();
     ids.push_back(is_noted ? hold.uuids[i] : ref ? site.node.id_of(*ref) : hold.gpus[i]);
   }
-  return add_to_history(site.lasting, {{"kind", hold.kind},
-                                       {"id", hold.job.empty() ? hold.id : hold.job},
-                                       {"name", hold.name},
-                                       {"uid", hold.uid},
-                                       {"memory", hold.memory},
-                                       {"gpus", ids},
-                                       {"start", hold.since},
-                                       {"ended_by", ended_by}});
+  return add_to_history(
+      site.lasting,
+      {{"kind", hold.kind},
+       {"id", hold.job.empty() ? hold.id : hold.job},
+       {"name", hold.name},
+       {"uid", hold.uid},
+       {"memory", hold.memory},
+       {"gpus", ids},
+       {"start", hold.since},
+       {"idle_seconds", read_observed(site.ledger).value_or({}).idle_seconds[hold.record_name()]},
+       {"ended_by", ended_by}});
 }
 
 }  // namespace gpufence

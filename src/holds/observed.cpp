@@ -6,9 +6,21 @@
 
 namespace gpufence {
 
+std::vector<Pass> decode_passes(const Json& list) {
+  std::vector<Pass> passes;
+  for (const Json& pass : list) {
+    passes.push_back({static_cast<Pass::Kind>(number_at(pass, "kind")), text_at(pass, "gpu"),
+                      static_cast<uint64_t>(number_at(pass, "first")),
+                      static_cast<uint64_t>(number_at(pass, "last")),
+                      static_cast<uid_t>(number_at(pass, "uid"))});
+  }
+  return passes;
+}
+
 Result<Observed> read_observed(const Ledger& ledger) {
   const Json record = TRY(ledger.beside().read("observed"));
-  Observed observed{.why_no_guard = text_at(record, "why_no_guard"),
+  Observed observed{.passes = decode_passes(member(record, "passes")),
+                    .why_no_guard = text_at(record, "why_no_guard"),
                     .scheduler = text_at(record, "scheduler"),
                     .in_use = list_at(record, "in_use"),
                     .leased = list_at(record, "leased"),
@@ -17,12 +29,8 @@ Result<Observed> read_observed(const Ledger& ledger) {
                     .next_due = number_at(record, "next_due")};
   for (const auto& [address, size] : member(record, "memory_size").items())
     observed.memory_size[address] = integer_in(size).value_or(0);
-  for (const Json& pass : member(record, "passes")) {
-    observed.passes.push_back({static_cast<Pass::Kind>(number_at(pass, "kind")), text_at(pass, "gpu"),
-                               static_cast<uint64_t>(number_at(pass, "first")),
-                               static_cast<uint64_t>(number_at(pass, "last")),
-                               static_cast<uid_t>(number_at(pass, "uid"))});
-  }
+  for (const auto& [hold, seconds] : member(record, "idle_seconds").items())
+    observed.idle_seconds[hold] = integer_in(seconds).value_or(0);
   return observed;
 }
 

@@ -26,6 +26,8 @@ struct Pass {
   std::string gpu;  // its address; empty for every GPU
   uint64_t first = 0, last = 0;
   uid_t uid = 0;
+
+  bool operator==(const Pass&) const = default;
 };
 
 struct Observed {
@@ -40,7 +42,10 @@ struct Observed {
   std::vector<std::string>
       stale;             // the ids of leases that have long been idle, or of which only a daemon is left
   int64_t next_due = 0;  // when the monitor must look again at the latest, if not 0
+  std::map<std::string, int64_t> idle_seconds;  // for the history, by Hold::record_name
 };
+
+std::vector<Pass> decode_passes(const Json& list);
 
 // Only root can read it, for it names processes that /proc may hide. The code is ENOENT where there is none.
 Result<Observed> read_observed(const Ledger& ledger);

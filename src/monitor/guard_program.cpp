@@ -9,8 +9,7 @@ namespace gpufence {
 namespace {
 
 // The kernel's helpers by number, since older headers lack some.
-constexpr uint32_t kMapLookup = 1, kPidTgid = 14, kUidGid = 15, kPidTgidInNamespace = 120,
-                   kAncestorCgroupId = 123;
+constexpr uint32_t kMapLookup = 1, kPidTgid = 14, kUidGid = 15, kPidTgidInNamespace = 120;
 constexpr ino_t kFirstPidNamespace = 0xEFFFFFFC;
 constexpr uint32_t kDeepestCgroup = 24;
 

@@ -6,6 +6,9 @@
 
 namespace gpufence {
 
+// The number of the kernel's helper that tells a program its cgroups.
+inline constexpr uint32_t kAncestorCgroupId = 123;
+
 // What the kernel can tell a device program of the process that opens, besides its uid.
 struct GuardAbilities {
   bool tells_cgroups = true;

@@ -39,16 +39,20 @@ Result<void> publish_machine(const Site& site) {
                                                 {"strays", encode_nodes(site.node.strays)}});
 }
 
+Json encode_passes(const std::vector<Pass>& passes) {
+  Json list = Json::array();
+  for (const Pass& pass : passes)
+    list.push_back({{"kind", pass.kind},
+                    {"gpu", pass.gpu},
+                    {"first", pass.first},
+                    {"last", pass.last},
+                    {"uid", pass.uid}});
+  return list;
+}
+
 Result<void> publish_observed(const Ledger& ledger, const Observed& observed) {
-  Json passes = Json::array();
-  for (const Pass& pass : observed.passes)
-    passes.push_back({{"kind", pass.kind},
-                      {"gpu", pass.gpu},
-                      {"first", pass.first},
-                      {"last", pass.last},
-                      {"uid", pass.uid}});
   return ledger.beside().write("observed",
-                               {{"passes", passes},
+                               {{"passes", encode_passes(observed.passes)},
                                 {"why_no_guard", observed.why_no_guard},
                                 {"scheduler", observed.scheduler},
                                 {"in_use", observed.in_use},
@@ -56,6 +60,7 @@ Result<void> publish_observed(const Ledger& ledger, const Observed& observed) {
                                 {"faulty", observed.faulty},
                                 {"stale", observed.stale},
                                 {"memory_size", observed.memory_size},
+                                {"idle_seconds", observed.idle_seconds},
                                 {"next_due", observed.next_due}},
                                0600);
 }

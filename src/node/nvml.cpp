@@ -65,10 +65,11 @@ Result<Json> ask_each(const Node& node, const std::vector<GpuRef>& gpus, int lim
 Json processes_on(const Library& nvml, Handle device, nvml::ProcessFunction function) {
   std::vector<nvml::Process> found(1024);
   auto count = static_cast<unsigned>(found.size());
-  Json pids = Json::array();
-  if (!nvml.call(function, device, &count, found.data())) return pids;
-  for (unsigned i = 0; i < count; ++i) pids.push_back(found[i].pid);
-  return pids;
+  Json processes = Json::array();
+  if (!nvml.call(function, device, &count, found.data())) return processes;
+  for (unsigned i = 0; i < count; ++i)
+    processes.push_back({{"pid", found[i].pid}, {"memory", found[i].memory}});
+  return processes;
 }
 
 Json mig_mode_of(const Library& nvml, Handle device) {
@@ -87,7 +88,10 @@ MigMode mig_mode_in(const Json& answer) {
 Json usage_of(const Library& nvml, Handle device) {
   nvml::Memory memory{};
   nvml::Utilisation busy{};
-  Json usage{{"mig", mig_mode_of(nvml, device)}};
+  unsigned reading = 0;
+  Json usage{{"mig", mig_mode_of(nvml, device)}, {"uuid", nvml.string(nvml::kUuid, device)}};
+  if (nvml.call(nvml::kTemperature, device, nvml::kDieSensor, &reading)) usage["celsius"] = reading;
+  if (nvml.call(nvml::kMilliwatts, device, &reading)) usage["watts"] = reading / 1000;
   if (nvml.call(nvml::kMemory, device, &memory)) {
     usage["used"] = memory.used;
     usage["total"] = memory.total;
@@ -98,10 +102,14 @@ Json usage_of(const Library& nvml, Handle device) {
   return usage;
 }
 
-std::vector<pid_t> pids_in(const Json& list) {
-  std::vector<pid_t> pids;
-  for (const Json& pid : list) pids.push_back(static_cast<pid_t>(integer_in(pid).value_or(0)));
-  return pids;
+// An amount that is not available has all bits set, and so is no int64_t.
+std::vector<NvmlProcess> processes_in(const Json& list) {
+  std::vector<NvmlProcess> processes;
+  for (const Json& entry : list) {
+    processes.push_back({static_cast<pid_t>(integer_in(member(entry, "pid")).value_or(0)),
+                         static_cast<uint64_t>(integer_in(member(entry, "memory")).value_or(0))});
+  }
+  return processes;
 }
 
 }  // namespace
@@ -148,8 +156,10 @@ Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms
   for (const auto& [address, answer] : answers.items()) {
     if (const auto ref = node.at_address(address)) {
       usages.push_back({*ref, integer_in(member(answer, "used")), integer_in(member(answer, "total")),
-                        integer_in(member(answer, "busy")), pids_in(member(answer, "compute")),
-                        pids_in(member(answer, "graphics")), mig_mode_in(member(answer, "mig"))});
+                        integer_in(member(answer, "busy")), processes_in(member(answer, "compute")),
+                        processes_in(member(answer, "graphics")), mig_mode_in(member(answer, "mig")),
+                        integer_in(member(answer, "celsius")), integer_in(member(answer, "watts")),
+                        string_in(member(answer, "uuid")).value_or("")});
     }
   }
   return usages;

@@ -27,13 +27,20 @@ enum class MigMode { unknown, unsupported, off, on };
 Result<std::vector<MigMode>> ask_nvml_for_mig_modes(const Node& node, const std::vector<GpuRef>& gpus,
                                                     int limit_ms, const Confinement& confine);
 
+struct NvmlProcess {
+  pid_t pid = 0;        // as the machine's first PID namespace numbers it
+  uint64_t memory = 0;  // 0 where the driver does not say
+};
+
 struct NvmlUsage {
   GpuRef gpu;  // a whole GPU, or where it is cut up also each instance
   std::optional<uint64_t> memory_used, memory_total;
   std::optional<unsigned> busy_percent;
-  std::vector<pid_t> compute_processes;   // as the machine's first PID namespace numbers them
-  std::vector<pid_t> graphics_processes;  // display servers among them
+  std::vector<NvmlProcess> compute_processes;
+  std::vector<NvmlProcess> graphics_processes;  // display servers among them
   MigMode mig_mode = MigMode::unknown;
+  std::optional<unsigned> celsius, watts;
+  std::string uuid;
 };
 // For the reachable NVIDIA GPUs.
 Result<std::vector<NvmlUsage>> ask_nvml_for_usage(const Node& node, int limit_ms);

@@ -15,6 +15,8 @@ inline constexpr const char* kLibrary = "libnvidia-ml.so.1";
 inline constexpr int kNotSupported = 3;
 inline constexpr int kFunctionNotFound = 13;
 
+enum Sensor : unsigned { kDieSensor = 0 };
+
 // NVML refuses to write a MIG instance's UUID into fewer bytes.
 inline constexpr unsigned kTextSize = 96;
 
@@ -56,6 +58,8 @@ inline constexpr Function<Handle, unsigned*> kGpuInstanceId{"nvmlDeviceGetGpuIns
 inline constexpr Function<Handle, unsigned*> kComputeInstanceId{"nvmlDeviceGetComputeInstanceId"};
 inline constexpr Function<Handle, Memory*> kMemory{"nvmlDeviceGetMemoryInfo"};
 inline constexpr Function<Handle, Utilisation*> kUtilisation{"nvmlDeviceGetUtilizationRates"};
+inline constexpr Function<Handle, Sensor, unsigned*> kTemperature{"nvmlDeviceGetTemperature"};
+inline constexpr Function<Handle, unsigned*> kMilliwatts{"nvmlDeviceGetPowerUsage"};
 // Some releases write a longer record for _v3 of these two.
 inline constexpr ProcessFunction kComputeProcesses{"nvmlDeviceGetComputeRunningProcesses_v2"};
 inline constexpr ProcessFunction kGraphicsProcesses{"nvmlDeviceGetGraphicsRunningProcesses_v2"};

@@ -20,6 +20,13 @@ const Witness* find_witness(std::string_view name) {
   return nullptr;
 }
 
+std::vector<std::string> daemon_starts() {
+  std::vector<std::string> links;
+  links.reserve(kWitnesses.size());
+  for (const auto witness : kWitnesses) links.push_back(text("{}{}", kStartedUnit, witness().unit));
+  return links;
+}
+
 std::string scheduler_that_manages(std::string_view cgroup) {
   for (const auto witness : kWitnesses) {
     if (witness().manages != nullptr && witness().manages(cgroup)) return std::string(witness().title);

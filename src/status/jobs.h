@@ -9,14 +9,13 @@ namespace gpufence::status {
 
 class JobFinder {
  public:
-  // Adds to `notes` what it could not find out.
-  std::vector<Holder> find(const Node& node, const Process& self, std::vector<std::string>& notes);
+  // Gives the jobs among `holds` their commands, and adds those that the ledger lacks. Adds to `notes` what
+  // it could not find out.
+  void complete(const Node& node, const Process& self, std::vector<ShownHold>& holds,
+                std::vector<std::string>& notes);
 
  private:
   JobMemo memo_;
 };
-
-// The job that the process is in, with its id. Root reads no file for this that the process names.
-std::optional<Job> job_of(const Process& process);
 
 }  // namespace gpufence::status

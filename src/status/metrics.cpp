@@ -63,17 +63,17 @@ std::string as_metrics(const Status& status) {
               label("model", row.gpu.mig ? gpu.mig[*row.gpu.mig].model : gpu.model))] = "1";
     if (!row.gpu.mig && !gpu.mig.empty())
       continue;  // its instances are counted, and sums must not count twice
-    holders[id] = std::to_string(row.holders.size());
+    holders[id] = std::to_string(row.holds.size());
     trespassers[id] = std::to_string(row.trespassers.size());
     idle[id] = row.is_idle ? "1" : "0";
     if (row.load.memory_used) used[id] = std::to_string(*row.load.memory_used);
     if (row.load.memory_total) total[id] = std::to_string(*row.load.memory_total);
     if (row.load.busy_percent) busy[id] = text("{}", *row.load.busy_percent / 100.0);
-    for (const Holder& holder : row.holders) {
-      const Job job = holder.job.value_or(Job{});
-      held[text("{},{},{},{},{}", id, label("user", holder.user), label("scheduler", job.scheduler),
-                label("job_id", job.id), label("fence", holder.fence))] =
-          holder.since ? std::to_string(std::max<int64_t>(status.now - *holder.since, 0)) : "NaN";
+    for (const ShownHold& shown : row.holds) {
+      const Job job = shown.job();
+      held[text("{},{},{},{},{}", id, label("user", shown.user), label("scheduler", job.scheduler),
+                label("job_id", job.id), label("fence", shown.hold.fence))] =
+          shown.hold.since != 0 ? std::to_string(std::max<int64_t>(status.now - shown.hold.since, 0)) : "NaN";
     }
   }
   return gauge("gpu_info", "A GPU or MIG instance of this node.", info) +

@@ -2,18 +2,17 @@
 #pragma once
 
 #include "base/json_fwd.h"
+#include "status/layout.h"
 #include "status/status.h"
 
 namespace gpufence::status {
 
-struct Screen {
-  size_t columns = 80;
-  bool has_bars = false;
-  bool has_colour = false;
-};
+// A table lists about this many waiters, and counts the rest.
+inline constexpr size_t kListed = 20;
 
 std::string as_table(const Status& status, const Screen& screen);
-// Adds its keys to `document`.
+// In no more lines than the screen has.
+std::string as_full_screen(const Status& status, std::string_view node_name, const Screen& screen);
 Json as_json(const Status& status);
 std::string as_metrics(const Status& status);
 

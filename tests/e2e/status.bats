@@ -36,9 +36,9 @@ lab() {
   try as user4 gpufence status
   assert_status 0
   fits
-  [[ $(row 0) =~ ^0\ user1\ lease\ [0-9]+[sm]\ namespace\ 40/80G\ 97%\ sleep\ 1000$ ]] || fail "$output"
+  [[ $(row 0) =~ ^0\ user1\ [0-9a-f]{8}\ [0-9]+[sm]\ namespace\ 40/80G\ 97%\ sleep\ 1000$ ]] || fail "$output"
   [[ $(row 1) =~ ^1\ user1\ .*\ 0/80G\ idle\  ]] || fail "$output"
-  [[ $(row 2) =~ ^2\ user2\ lease\ .*\ cgroup ]] || fail "$output"
+  [[ $(row 2) =~ ^2\ user2\ [0-9a-f]{8}\ .*\ cgroup ]] || fail "$output"
   assert_equal "$(row 3)" "3 - free 0/80G 0%"
   assert_has "1        user3  GPU 2 "
   assert_has "stopped  user4  8 GPUs"
@@ -47,10 +47,11 @@ lab() {
   assert_equal "$(shows '.queue | map([.user, .count, .suspended])')" '[["user3",1,false],["user4",8,true]]'
   assert_equal "$(shows '[.gpus[].id]')" "$(gpufence list --json | jq -c '[.gpus[].id]')"
 
+  rm "$(grep -l "\"pid\":$(pid_of a)," /dev/shm/*.lease)"
+  assert_equal "$(shows '.gpus[0].holders | map(.user)')" '[null]'
   finish a
-  assert_equal "$(shows '.gpus[0].holders')" '[]'
-  rm "$(grep -l "\"pid\":$(pid_of b)," /dev/shm/*.lease)"
-  assert_equal "$(shows '.gpus[2].holders | map(.user)')" '[null]'
+  nobody_holds() { [ "$(shows '.gpus[0].holders')" = '[]' ]; }
+  await nobody_holds
 }
 @test "each GPU has a row with its holder, fence and load, and the queue follows" { story lab; }
 
@@ -81,6 +82,53 @@ trespass() {
   assert_has "cannot see other users' processes"
 }
 @test "a process on a GPU that its lease or user was not given is a trespasser, and Xorg is not" { story trespass; }
+
+in_a_fence() {
+  local fence=$1 script='gpufence status; gpufence status --json >"$TMPDIR/seen.json"'
+  hold user2 a -G 1
+  intrude user3
+  computes_on 6 "$intruder"
+  printf 'usage %s 40960 97\n' "$(gpu_uuid 1)" "$(gpu_uuid 6)" >>/run/gpufence-sim/nvml
+  try as user1 gpufence run -G 4 --fence "$fence" sh -c "$script"
+  assert_equal "$(jq -c '[.gpus[].index]' seen.json)" '[0,1,2,3,4,5,6,7]'
+  [[ $(row 1) == "1 "*" sleep 1000" && $(row 4) == "4 user1 "* ]] || fail "$output"
+  if [ "$fence" = namespace ]; then
+    assert_equal "$(row 6)" "6 - not held - -"
+    assert_has "only the service could tell"
+    return
+  fi
+  [[ $(row 1) == *" 40/80G 97% "* ]] || fail "$output"
+  assert_equal "$(row 6)" "6 - in use 40/80G 97%"
+  assert_has "trespasser: user3, process $intruder: sleep 999"
+  assert_lacks note:
+}
+@test "inside a fence every GPU keeps its index, and one that cannot be seen is not called free" {
+  start_node && run_story in_a_fence namespace
+}
+@test "with the service, it shows a fenced user the load and the trespassers of every GPU" {
+  start_node && on_node start_service && run_story in_a_fence cgroup
+}
+
+behind_the_guard() {
+  start_service
+  intrude user2
+  computes_on 0 "$intruder"
+  hold user1 a -G 0
+  echo "usage $(gpu_uuid 0) 40960 97" >>/run/gpufence-sim/nvml
+  assert_equal "$(as user3 gpufence-probe)" "$(gpu_nodes {1..7})"
+  try as user3 gpufence status
+  [[ $(row 0) == "0 user1 "*" 40/80G 97% sleep 1000" ]] || fail "$output"
+  assert_has "trespasser: user2, process $intruder, there before the hold: sleep 999"
+
+  mount -o remount,hidepid=2 /proc
+  try as user3 gpufence status
+  assert_has "trespasser: user2, process $intruder, there before the hold"
+  assert_lacks sleep
+  assert_equal "$(grep -rls sleep /run/gpufence /var/lib/gpufence)" ""
+}
+@test "behind the guard it names work that was there before the hold, and shows no command that ps hides" {
+  story behind_the_guard
+}
 
 without_nvml() {
   echo "init 9" >>/run/gpufence-sim/nvml

@@ -1,9 +1,8 @@
 #include "launch/runs/cancel.h"
 
-#include <pwd.h>
-
 #include "base/quote.h"
 #include "base/text.h"
+#include "base/users.h"
 #include "cli/choice.h"
 #include "cli/output.h"
 #include "launch/inventory.h"
@@ -13,8 +12,7 @@ namespace gpufence::cli {
 namespace {
 
 Result<uid_t> user_called(const std::string& name) {
-  if (const passwd* user = getpwnam(name.c_str())) return user->pw_uid;
-  if (const auto number = parse_number<uid_t>(name)) return *number;
+  if (const std::optional<uid_t> uid = uid_of(name)) return *uid;
   return fail("there is no user '{}'", name);
 }
 

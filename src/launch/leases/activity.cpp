@@ -67,11 +67,16 @@ void ask_nvml(const Node& node, int limit_ms, GpuSet& unanswered, Activity& acti
   activity.faults = find_empty_mig_gpus(node, *usages);
   for (const NvmlUsage& usage : *usages) {
     unanswered.erase(usage.gpu.gpu);
-    activity.loads.push_back({usage.gpu, usage.memory_used, usage.memory_total, usage.busy_percent});
+    activity.loads.push_back(
+        {usage.gpu, usage.memory_used, usage.memory_total, usage.busy_percent, usage.celsius, usage.watts});
+    activity.uuids[node.address_of(usage.gpu)] = usage.uuid;
     if (!usage.gpu.mig && !node[usage.gpu.gpu].mig.empty()) continue;
-    for (const pid_t pid : usage.compute_processes) activity.users.push_back({usage.gpu, pid, true});
-    for (const pid_t pid : usage.graphics_processes) {
-      if (!contains(usage.compute_processes, pid)) activity.users.push_back({usage.gpu, pid, false});
+    for (const auto& [pid, memory] : usage.compute_processes)
+      activity.users.push_back({usage.gpu, pid, true, memory});
+    for (const NvmlProcess& process : usage.graphics_processes) {
+      const auto is_same = [&](const NvmlProcess& other) { return other.pid == process.pid; };
+      if (std::none_of(usage.compute_processes.begin(), usage.compute_processes.end(), is_same))
+        activity.users.push_back({usage.gpu, process.pid, false, process.memory});
     }
   }
 }
@@ -92,7 +97,11 @@ void ask_kfd(const Node& node, GpuSet& unanswered, Activity& activity) {
     for (const std::string& queue : names_in(queues).value_or({})) {
       const auto gpu = by_kfd_id.find(number_in_file(text("{}/{}/gpuid", queues, queue)).value_or(0));
       if (gpu == by_kfd_id.end()) continue;
-      const GpuUser user{{gpu->second}, parse_number<pid_t>(process).value_or(0), true};
+      const GpuUser user{
+          {gpu->second},
+          parse_number<pid_t>(process).value_or(0),
+          true,
+          number_in_file(text("{}/{}/vram_{}", kKfdProcesses, process, gpu->first)).value_or(0)};
       if (!contains(activity.users, user)) activity.users.push_back(user);
     }
   }
@@ -165,33 +174,65 @@ void forget_bystanders(std::vector<GpuUser>& users) {
   std::erase_if(users, [](const GpuUser& user) { return contains(kBystanders, process_name(user.pid)); });
 }
 
+GpuLoad amd_load(const Node& node, HostIndex index) {
+  const std::string& folder = node[index].sysfs;
+  // Asking a card that is asleep for its load can wake it.
+  if (trim(read_file(folder + "/power/runtime_status").value_or("")) == "suspended")
+    return {{index}, {}, number_in_file(folder + "/mem_info_vram_total"), 0};
+  GpuLoad load{{index},
+               number_in_file(folder + "/mem_info_vram_used"),
+               number_in_file(folder + "/mem_info_vram_total"),
+               number_in_file(folder + "/gpu_busy_percent")};
+  for (const std::string& name : names_in(folder + "/hwmon").value_or({})) {
+    const auto first_of = [&](const char* file, const char* other, uint64_t unit) -> std::optional<unsigned> {
+      std::optional<uint64_t> value = number_in_file(text("{}/hwmon/{}/{}", folder, name, file));
+      if (!value) value = number_in_file(text("{}/hwmon/{}/{}", folder, name, other));
+      return value ? std::optional(static_cast<unsigned>(*value / unit)) : std::nullopt;
+    };
+    load.celsius = first_of("temp1_input", "temp2_input", 1000);
+    load.watts = first_of("power1_average", "power1_input", 1'000'000);
+  }
+  return load;
+}
+
 }  // namespace
 
-Activity read_activity(const Node& node) {
+// Every CUDA process has /dev/nvidia-uvm open, and so holds a reference to its module.
+bool may_run_cuda() {
+  return number_in_file("/sys/module/nvidia_uvm/refcnt") != 0U;
+}
+
+void use_uuids(Node& node, const std::map<std::string, std::string>& uuids) {
+  for (const auto& [address, uuid] : uuids) {
+    const std::optional<GpuRef> ref = node.at_address(address);
+    if (!ref) continue;
+    Gpu& gpu = node.gpus[value_of(ref->gpu)];
+    if (std::string& known = ref->mig ? gpu.mig[*ref->mig].uuid : gpu.uuid; known.empty()) known = uuid;
+  }
+}
+
+Activity read_activity(const Node& node, int nvml_limit_ms) {
   Activity activity;
   GpuSet all;
   for (const GpuRef& ref : node.whole_gpus()) all.insert(ref.gpu);
   GpuSet unanswered = all;
-  ask_nvml(node, kNvmlPatienceMs, unanswered, activity);
+  if (nvml_limit_ms > 0) {
+    ask_nvml(node, nvml_limit_ms, unanswered, activity);
+  } else if (!may_run_cuda()) {
+    std::erase_if(unanswered, [&](HostIndex index) { return node[index].runtime == Runtime::cuda; });
+  }
   ask_kfd(node, unanswered, activity);
   const GpuSet amd = with_runtime(node, all, Runtime::rocm);
   look_at_descriptors(node, unanswered, amd, activity);
   forget_bystanders(activity.users);
-  for (const HostIndex index : amd) {
-    const std::string& folder = node[index].sysfs;
-    activity.loads.push_back({{index},
-                              number_in_file(folder + "/mem_info_vram_used"),
-                              number_in_file(folder + "/mem_info_vram_total"),
-                              number_in_file(folder + "/gpu_busy_percent")});
-  }
+  for (const HostIndex index : amd) activity.loads.push_back(amd_load(node, index));
   return activity;
 }
 
 Activity find_computing(const Node& node, const std::vector<GpuRef>& gpus, int nvml_limit_ms) {
   GpuSet unanswered;
   for (const GpuRef& ref : gpus) unanswered.insert(ref.gpu);
-  // Every CUDA process has /dev/nvidia-uvm open, and so holds a reference to its module.
-  if (number_in_file("/sys/module/nvidia_uvm/refcnt") == 0U)
+  if (!may_run_cuda())
     std::erase_if(unanswered, [&](HostIndex index) { return node[index].runtime == Runtime::cuda; });
   Activity activity;
   if (nvml_limit_ms > 0) ask_nvml(node, nvml_limit_ms, unanswered, activity);

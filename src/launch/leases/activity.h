@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include <map>
+
 #include "base/result.h"
 #include "node/health.h"
 
@@ -14,7 +16,8 @@ inline constexpr int kNvmlPatienceMs = 10'000;
 struct GpuUser {
   GpuRef gpu;  // an instance, where the GPU is cut up
   pid_t pid;
-  bool computes;  // as opposed to only drawing
+  bool computes;        // as opposed to only drawing
+  uint64_t memory = 0;  // 0 where the driver does not say
 
   bool operator==(const GpuUser&) const = default;
 };
@@ -22,7 +25,7 @@ struct GpuUser {
 struct GpuLoad {
   GpuRef gpu;
   std::optional<uint64_t> memory_used, memory_total;
-  std::optional<unsigned> busy_percent;
+  std::optional<unsigned> busy_percent, celsius, watts;
 };
 
 struct Activity {
@@ -31,10 +34,18 @@ struct Activity {
   std::vector<HostIndex> partly_seen;  // GPUs on which other users' processes would go unnoticed
   std::vector<GpuFault> faults;
   std::optional<Error> nvml_failure;
+  std::map<std::string, std::string> uuids;  // by address, as NVML gave them
 };
 
-// Asks the drivers where they tell, and otherwise looks at the descriptors of every process.
-Activity read_activity(const Node& node);
+// Asks the drivers where they tell, and otherwise looks at the descriptors of every process. With a
+// limit of 0, NVML is not asked.
+Activity read_activity(const Node& node, int nvml_limit_ms = kNvmlPatienceMs);
+
+// False where the driver shows, at no cost, that there is no CUDA process.
+bool may_run_cuda();
+
+// Gives the node those of Activity::uuids that it lacks.
+void use_uuids(Node& node, const std::map<std::string, std::string>& uuids);
 
 // As read_activity, with only those users who compute on some of `gpus`. Wakes no GPU where the driver shows
 // that there are none. With a limit of 0, NVML is not asked.

@@ -3,7 +3,8 @@
 namespace gpufence {
 
 const Witness& gridengine_witness() {
-  static constexpr Witness kWitness{.name = "gridengine", .title = "Grid Engine"};
+  static constexpr Witness kWitness{
+      .name = "gridengine", .title = "Grid Engine", .daemon = "sge_execd", .unit = "gridengine-exec.service"};
   return kWitness;
 }
 

@@ -12,7 +12,12 @@ bool is_in_slurm_tree(std::string_view path) {
 }
 
 const Witness& slurm_witness() {
-  static constexpr Witness kWitness{.name = "slurm", .title = "Slurm", .manages = is_in_slurm_tree};
+  static constexpr Witness kWitness{.name = "slurm",
+                                    .title = "Slurm",
+                                    .manages = is_in_slurm_tree,
+                                    .daemon = "slurmd",
+                                    .unit = "slurmd.service",
+                                    .has_adapter = true};
   return kWitness;
 }
 

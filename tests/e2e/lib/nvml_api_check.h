@@ -23,6 +23,10 @@ struct Ours<Theirs*> : std::type_identity<typename Ours<Theirs>::type*> {};
 template <>
 struct Ours<nvmlDevice_t> : std::type_identity<Handle> {};
 
+template <>
+struct Ours<nvmlTemperatureSensors_t> : std::type_identity<Sensor> {};
+static_assert(sizeof(Sensor) == sizeof(nvmlTemperatureSensors_t) && int{kDieSensor} == NVML_TEMPERATURE_GPU);
+
 #define SAME_STRUCT(ours, theirs)                    \
   template <>                                        \
   struct Ours<theirs> : std::type_identity<ours> {}; \

@@ -17,3 +17,6 @@ stop_service() {
   kill "-${1:-TERM}" "$pid"
   await has_ended "$pid"
 }
+
+# Returns once the monitor has looked, and the guard has followed.
+look_now() { gpufence status >/dev/null || (($? == 1)); }
