@@ -317,6 +317,8 @@ void libraries(std::string_view input) {
     require(has_text(input, path), "a path comes from the cache");
   require_printable(doctor::driver_version_in(input));
   exported_number(input, "plugin_version");
+  for (const SeenDevice& device : decode_answer(parse_json(input).value_or({})).devices)
+    identify(sample_node(), device);
 }
 
 void cdi(std::string_view input) {
@@ -478,7 +480,7 @@ constexpr std::array kTargets{
     Target{"variables", variables, "doctor/masks.cpp plan/variables.cpp grant/*.cpp"},
     Target{"driver", driver_files, "node/nvidia.cpp node/amd.cpp node/drm.cpp"},
     Target{"cgroups", cgroups, "process/cgroups.cpp fence/device_list.cpp grant/slurm.cpp grant/pbs.cpp"},
-    Target{"libraries", libraries, "doctor/libraries.cpp formats/elf.cpp"},
+    Target{"libraries", libraries, "doctor/libraries.cpp formats/elf.cpp node/runtimes.cpp"},
     Target{"cdi", cdi, "container/cdi.cpp"},
     Target{"container", container_line, "container/*.cpp"},
     Target{"records", records, "lease/records.cpp ledger/ledger.cpp"},
