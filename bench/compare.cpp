@@ -1,8 +1,10 @@
 // Times whole commands, taking them in turn so that all meet the same noise, and prints a Markdown table.
 //
-//   compare [--runs N] [--pause MS] [--peer NAME]... ::: NAME[@UID] COMMAND... ::: NAME[@UID] COMMAND...
+//   compare [--runs N] [--pause MS] [--remove FILE] [--peer NAME]... ::: NAME[@UID] COMMAND... ::: ...
 //
-// Each --peer adds a column with the ratio of medians to that command. A command that fails ends the run.
+// Before each command it removes FILE and pauses. Users do not launch back to back, and launches that do
+// share a wait in the kernel, so the pause is 100 ms by default. Each --peer adds a column with the ratio of
+// medians to that command. A command that fails ends the run.
 #include <grp.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -32,7 +34,8 @@ struct Subject {
 
 struct Settings {
   int runs = 200;
-  unsigned pause_ms = 0;
+  unsigned pause_ms = 100;
+  std::string stale_file;
   std::vector<std::string> peers;
   std::vector<Subject> subjects;
 };
@@ -44,6 +47,8 @@ Result<Settings> parse(const std::vector<std::string>& words) {
     const auto number = parse_number<int>(words[i + 1]);
     if (words[i] == "--peer") {
       settings.peers.push_back(words[i + 1]);
+    } else if (words[i] == "--remove") {
+      settings.stale_file = words[i + 1];
     } else if (words[i] == "--runs" && number > 0) {
       settings.runs = *number;
     } else if (words[i] == "--pause" && number >= 0) {
@@ -121,6 +126,7 @@ Result<void> compare(const std::vector<std::string>& words) {
     // Shuffled, because a command leaves work, such as a namespace to free, for whichever comes next.
     for (size_t i = 1; i < count; ++i) std::swap(order[i], order[rand_r(&seed) % (i + 1)]);
     for (const size_t i : order) {
+      if (!settings.stale_file.empty()) unlink(settings.stale_file.c_str());
       if (settings.pause_ms > 0) usleep(settings.pause_ms * 1000);
       const double taken = TRY(time_once(settings.subjects[i], null));
       if (run >= 0) settings.subjects[i].milliseconds.push_back(taken);
