@@ -25,7 +25,7 @@ struct Subject {
   std::optional<uid_t> uid;
   std::vector<std::string> command;
   std::vector<double> milliseconds;
-  long peak_kib = 0;
+  std::vector<long> peak_kib;
 
   double quantile(double share) const {
     return milliseconds[static_cast<size_t>(share * static_cast<double>(milliseconds.size() - 1))];
@@ -89,7 +89,7 @@ Result<double> time_once(Subject& subject, const Fd& null) {
   rusage usage{};
   if (child < 0 || wait4(child, &status, 0, &usage) < 0) return fail_errno("cannot run {}", subject.name);
   if (status != 0) return fail("{} failed (wait status {})", subject.name, status);
-  subject.peak_kib = std::max(subject.peak_kib, usage.ru_maxrss);
+  subject.peak_kib.push_back(usage.ru_maxrss);
   return now_ms() - start;
 }
 
@@ -108,7 +108,8 @@ Result<std::string> table_of(const Settings& settings) {
   std::string table = text("{}\n{}\n", head, rule);
   for (const Subject& subject : settings.subjects) {
     table += text("| {} | {:.2f} | {:.2f} to {:.2f} | {:.1f} |", subject.name, subject.quantile(0.5),
-                  subject.quantile(0.1), subject.quantile(0.9), static_cast<double>(subject.peak_kib) / 1024);
+                  subject.quantile(0.1), subject.quantile(0.9),
+                  static_cast<double>(subject.peak_kib[subject.peak_kib.size() / 2]) / 1024);
     for (const double median : peer_medians) table += text(" {:.2f} |", subject.quantile(0.5) / median);
     table += '\n';
   }
@@ -132,8 +133,10 @@ Result<void> compare(const std::vector<std::string>& words) {
       if (run >= 0) settings.subjects[i].milliseconds.push_back(taken);
     }
   }
-  for (Subject& subject : settings.subjects)
+  for (Subject& subject : settings.subjects) {
     std::sort(subject.milliseconds.begin(), subject.milliseconds.end());
+    std::sort(subject.peak_kib.begin(), subject.peak_kib.end());
+  }
   return write_all(STDOUT_FILENO, TRY(table_of(settings)));
 }
 

@@ -1,5 +1,5 @@
-// move FILE COMMAND...: has a child write this process into FILE, a cgroup.procs, and becomes the command. The
-// service cannot fence a caller with less, so this shows the kernel's share of such a launch.
+// move FILE COMMAND...: has a child write this process into FILE, a cgroup.procs, and becomes the command.
+// The service cannot fence a caller with less, so this shows the kernel's share of such a launch.
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/wait.h>
