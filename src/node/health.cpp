@@ -39,6 +39,10 @@ void note_mode(Json& memo, const Gpu& gpu, MigMode mode) {
   memo[gpu.id()] = Json{{"on", mode == MigMode::on}, {"until", monotonic_ms() + lasts}};
 }
 
+bool is_fresh(const Json& answer) {
+  return integer_in(member(answer, "until")).value_or(0) > monotonic_ms();
+}
+
 std::vector<GpuFault> faults_in(const Json& memo, const Node& node, const std::vector<GpuRef>& gpus) {
   std::vector<GpuFault> faults;
   for (const GpuRef& ref : gpus) {
@@ -78,8 +82,14 @@ std::vector<GpuFault> find_empty_mig_gpus(const Node& node, const std::vector<Gp
   if (suspects.empty()) return {};
   Json memo = recall_modes();
   std::vector<GpuRef> stale = suspects;
+  std::erase_if(stale, [&](const GpuRef& ref) { return is_fresh(member(memo, node[ref.gpu].id())); });
+  // Where GPUs are in use, the monitor has asked NVML just before the grant.
+  const Json roots = stale.empty() ? Json() : recall_roots(kMemo);
   std::erase_if(stale, [&](const GpuRef& ref) {
-    return integer_in(member(member(memo, node[ref.gpu].id()), "until")).value_or(0) > monotonic_ms();
+    const Json& answer = member(roots, node[ref.gpu].id());
+    if (!is_fresh(answer)) return false;
+    memo[node[ref.gpu].id()] = answer;
+    return true;
   });
   if (!stale.empty()) {
     std::vector<MigMode> modes;

@@ -64,6 +64,15 @@ empty_mig() {
 }
 @test "a GPU with MIG on and no instance is passed over until MIG is turned off" { story empty_mig; }
 
+roots_answer() {
+  loads_nvml() { as "$1" strace -f -e trace=openat gpufence run -G 1 true 2>&1 | grep -c libnvidia-ml; }
+  (($(loads_nvml user1) > 0))
+  (($(loads_nvml user2) > 0))
+  gpufence status >/dev/null
+  assert_equal "$(loads_nvml user3)" 0
+}
+@test "a launch believes root's recent answer about MIG modes, and no other user's" { story roots_answer; }
+
 # woken ARGUMENTS OF run...: the GPUs' nodes that the launch gets as far as the driver with.
 woken() {
   strace -f -o trace -e trace=openat -Z as user1 gpufence run "$@" true
