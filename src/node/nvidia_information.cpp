@@ -85,22 +85,36 @@ Readings unsettled(Readings readings) {
   return readings;
 }
 
-// Together; then one by one, in case a single GPU is stuck; then together again, in case one was starting.
-void read_for_the_first_time(const Readings& readings) {
-  read_within(readings, kFirstReadMs);
-  const Readings silent = unsettled(readings);
-  for (Reading* reading : silent) read_within({reading}, 1 + kFirstReadMs / static_cast<int>(silent.size()));
-  if (unsettled(silent).size() == silent.size()) read_within(silent, kFirstReadMs);
+void recall_into(std::vector<Reading>& readings, Recall recall) {
+  const auto some_are_open = [&] {
+    return std::any_of(readings.begin(), readings.end(), [](const Reading& one) { return !one.is_settled; });
+  };
+  if (some_are_open()) recall_from(recall_roots(kMemo), readings);
+  if (some_are_open() && recall == Recall::own_too && geteuid() != 0)
+    recall_from(recall_own(kMemo), readings);
 }
 
-void read_and_remember(std::vector<Reading>& readings) {
+// Together; then one by one, in case a single GPU is stuck; then together again, in case one was starting.
+// Where hundreds of launches start at once it is the child that is slow, and another launch has the answer.
+void read_for_the_first_time(const Readings& readings, const std::function<void()>& recall_again) {
+  const auto attempt = [&](const Readings& some, int limit_ms) {
+    read_within(unsettled(some), limit_ms);
+    if (!unsettled(some).empty()) recall_again();
+  };
+  attempt(readings, kFirstReadMs);
+  const Readings silent = unsettled(readings);
+  for (Reading* reading : silent) attempt({reading}, 1 + kFirstReadMs / static_cast<int>(silent.size()));
+  if (unsettled(silent).size() == silent.size()) attempt(silent, kFirstReadMs);
+}
+
+void read_and_remember(std::vector<Reading>& readings, Recall recall) {
   Readings known;
   Readings unknown;
   for (Reading& reading : readings) {
     if (!reading.is_settled) (reading.answer.is_null() ? unknown : known).push_back(&reading);
   }
   if (known.empty() && unknown.empty()) return;
-  read_for_the_first_time(unknown);
+  read_for_the_first_time(unknown, [&] { recall_into(readings, recall); });
   read_within(known, kSecondLookMs);
   // Where the whole driver was silent, the next launch should be as patient as this one.
   if (unsettled(unknown).size() == readings.size()) return;
@@ -127,13 +141,8 @@ std::vector<Result<std::string>> read_nvidia_information(const std::string& gpus
     reading.answer = answer_of(read_file(reading.path, kSizeLimit));
     reading.is_settled = true;
   }
-  const auto some_are_open = [&] {
-    return std::any_of(readings.begin(), readings.end(), [](const Reading& one) { return !one.is_settled; });
-  };
-  if (some_are_open()) recall_from(recall_roots(kMemo), readings);
-  if (some_are_open() && recall == Recall::own_too && geteuid() != 0)
-    recall_from(recall_own(kMemo), readings);
-  read_and_remember(readings);
+  recall_into(readings, recall);
+  read_and_remember(readings, recall);
 
   std::vector<Result<std::string>> texts;
   for (const Reading& reading : readings) {
