@@ -28,13 +28,15 @@ bool may_stay_whole(const std::string& folder, const Plan& plan) {
 }
 
 Result<void> survey(const std::string& folder, const Plan& plan, DevSurvey& contents) {
-  const std::vector<DirectoryEntry> entries = TRY(list_directory(folder));
-  for (const DirectoryEntry& entry : entries) {
+  const Fd directory = TRY(open_directory(folder));
+  Result<std::vector<DirectoryEntry>> entries = list_directory(directory);
+  if (!entries) return entries.take_error().context(text("cannot list {}", folder));
+  for (const DirectoryEntry& entry : *entries) {
     std::string path = text("{}/{}", folder, entry.name);
     // Inside a fence or a container, a device is a mount on top of a plain file.
     if (entry.type == DT_CHR || entry.type == DT_REG) {
       struct stat status {};
-      if (lstat(path.c_str(), &status) != 0) {
+      if (fstatat(directory.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
         if (errno == ENOENT) continue;
         return fail_errno("cannot examine {}", path);
       }

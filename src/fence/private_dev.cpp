@@ -30,7 +30,8 @@ Result<void> bind_over(const std::string& source, const std::string& target, boo
 
 class Builder {
  public:
-  explicit Builder(const Fd& real_dev) : real_dev_(text("/proc/self/fd/{}", real_dev.get())) {}
+  explicit Builder(const Fd& real_dev)
+      : real_dev_(text("/proc/self/fd/{}", real_dev.get())), real_dev_fd_(real_dev.get()) {}
 
   Result<void> copy(const DevEntry& entry) const {
     if (entry.is_rebuilt) {
@@ -68,13 +69,16 @@ class Builder {
   std::string real(const std::string& path) const { return real_dev_ + path.substr(4); }
 
   Result<void> copy_link(const std::string& path) const {
-    const std::string target = TRY(read_link(real(path)));
+    const std::string target = TRY(read_link("." + path.substr(4), real_dev_fd_));
+    if (path.starts_with("/dev/dri/") &&
+        !exists(target.starts_with('/') ? target : text("{}/{}", parent_path(path), target)))
+      return {};
     if (symlink(target.c_str(), path.c_str()) != 0) return fail_errno("cannot make {}", path);
-    if (path.starts_with("/dev/dri/") && !exists(path)) unlink(path.c_str());
     return {};
   }
 
   std::string real_dev_;
+  int real_dev_fd_;
 };
 
 std::optional<std::string> inherited_terminal() {

@@ -18,13 +18,15 @@ KfdProperties parse_properties(std::string_view content) {
   for (const std::string_view line : lines(content)) {
     const auto entry = cut(trim(line), ' ');
     if (!entry) continue;
-    const auto value = parse_number<uint64_t>(trim(entry->second));
-    if (entry->first == "drm_render_minor") properties.render_minor = value;
-    if (entry->first == "location_id") properties.location = value;
-    if (entry->first == "domain") properties.domain = value;
-    if (entry->first == "unique_id") properties.unique_id = value;
-    if (entry->first == "gfx_target_version") properties.target = value;
-    if (entry->first == "device_id") properties.device_id = value;
+    const auto take = [&](std::string_view key, std::optional<uint64_t>& value) {
+      if (entry->first == key) value = parse_number<uint64_t>(trim(entry->second));
+    };
+    take("drm_render_minor", properties.render_minor);
+    take("location_id", properties.location);
+    take("domain", properties.domain);
+    take("unique_id", properties.unique_id);
+    take("gfx_target_version", properties.target);
+    take("device_id", properties.device_id);
   }
   return properties;
 }
@@ -75,23 +77,29 @@ Result<void> add_amd_gpus(Discovery& discovery) {
   std::unordered_map<uint32_t, DrmDevice*> by_render_minor;
   for (DrmDevice& device : discovery.drm) by_render_minor[device.nodes.front().number.minor_number] = &device;
 
+  // Walking the whole path for each of hundreds of partitions would cost more than reading their files.
+  const Fd folder_fd = TRY(open_directory(folder));
   std::vector<Gpu> gpus;
+  gpus.reserve(names.size());
   bool some_are_hidden = false;
   for (const std::string& name : names) {
     const auto kfd_node = parse_number<unsigned>(name);
     if (!kfd_node) continue;
-    const std::string path = text("{}/{}/properties", folder, name);
-    Result<std::string> content = read_file(path);
+    const std::string path = name + "/properties";
+    Result<std::string> content = read_file(path, kDefaultFileLimit, folder_fd.get());
     // The driver answers EPERM for a GPU that a device cgroup denies. Its DRM nodes are still found.
     if (!content && content.error().code == EPERM) {
       some_are_hidden = true;
       continue;
     }
     // Any other gap would shift ROCm's numbers, and a mask would then name the wrong GPU.
-    const KfdProperties properties = parse_properties(TRY(std::move(content)));
-    if (!properties.location) return fail("{} gives no location_id", path);
+    if (!content)
+      return fail("cannot read {}/{}: {}", folder, path, errno_text(content.error().code))
+          .with_code(content.error().code);
+    const KfdProperties properties = parse_properties(*content);
+    if (!properties.location) return fail("{}/{} gives no location_id", folder, path);
     if (*properties.location != 0 && !properties.render_minor)
-      return fail("{} gives no drm_render_minor", path);
+      return fail("{}/{} gives no drm_render_minor", folder, path);
     const uint64_t render = properties.render_minor.value_or(0);
     if (render == 0 || render > kLastMinor) continue;  // a CPU
     Gpu& gpu = gpus.emplace_back(gpu_of(properties, *kfd_node, discovery.root));
@@ -102,6 +110,7 @@ Result<void> add_amd_gpus(Discovery& discovery) {
     }
   }
   drop_shared_uuids(gpus, discovery.drm, some_are_hidden);
+  discovery.node.gpus.reserve(discovery.node.gpus.size() + gpus.size());
   for (Gpu& gpu : gpus) discovery.node.gpus.push_back(std::move(gpu));
   return {};
 }
