@@ -84,6 +84,25 @@ whose_library() {
   ASAN_OPTIONS=detect_leaks=0 story whose_library
 }
 
+exclusive_mode() {
+  idle as user2
+  echo "compute $(gpu_uuid 0) $PID 74" >>$STATE
+  enter_job 0 1
+  assert_finds gpu-busy as user1 gpufence run gpufence doctor
+  assert_status 0
+  echo "mode $(gpu_uuid 0) exclusive" >>$STATE
+  assert_equal "$(nvidia-smi -i 0 --query-gpu=compute_mode --format=csv,noheader)" Exclusive_Process
+  assert_finds gpu-busy gpufence run as user1 gpufence doctor
+  assert_status 1
+  assert_has "process $PID (sleep, of user2) computes on it"
+  assert_quiet gpufence doctor --pid "$PID"
+  assert_quiet as user1 gpufence run -G 1 gpufence doctor
+  echo "mode $(gpu_uuid 1) prohibited" >>$STATE
+  assert_finds gpu-busy as user1 gpufence run -G 1 gpufence doctor
+  assert_has "nobody may compute on GPU 1"
+}
+@test "gpu-busy: another process is a note, and in exclusive mode an error that names it" { story exclusive_mode; }
+
 empty_mig() {
   sed -i "/^gpu $(gpu_uuid 0)/s/ whole / mig /" $STATE
   assert_finds mig-no-instance as user1 gpufence doctor
