@@ -75,6 +75,8 @@ perilog() { env -i PATH="$PATH" FLUX_JOB_ID="$2" FLUX_JOB_USERID="$3" "/etc/flux
 started() { job CUDA_VISIBLE_DEVICES=3 FLUX_JOB_SIZE=2 "$(hook flux-starter)" 2-3 "$@"; }
 
 hooks() {
+  mkdir /run/flux
+  touch /run/flux/local # the system instance runs, so the guard waits for the set-up
   broker 2-3
   try gpufence setup flux --check
   assert_status 1
@@ -85,6 +87,9 @@ hooks() {
   assert_equal "$(as user2 gpufence-probe)" "$(gpu_nodes 0 1 2 3 4 5 6 7)"
   perilog prolog ƒ2abc 61001
   assert_equal "$(held)" "flux f2abc 61001 2"
+  assert_equal "$(as user2 gpufence-probe)" "$(gpu_nodes 0 1 4 5 6 7)"
+  stop_service
+  start_guard
   assert_equal "$(as user2 gpufence-probe)" "$(gpu_nodes 0 1 4 5 6 7)"
   assert_equal "$(started gpufence-probe)" "$(gpu_nodes 2 3)"
   assert_equal "$(cuda_sees started)" "$(uuids 3)"

@@ -3,7 +3,7 @@
 namespace gpufence {
 
 const Witness& flux_witness() {
-  static constexpr Witness kWitness{.name = "flux", .title = "Flux"};
+  static constexpr Witness kWitness{.name = "flux", .title = "Flux", .has_adapter = true};
   return kWitness;
 }
 
