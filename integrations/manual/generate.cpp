@@ -109,7 +109,7 @@ std::string command_page(const Command& command, std::string_view version) {
   std::string page = text(
       ".TH gpufence\\-{0} 1 \"\" \"gpufence {1}\"\n.nh\n.ad l\n.SH NAME\ngpufence\\-{0} \\- {2}\n"
       ".SH SYNOPSIS\n.B gpufence {0}\n[OPTIONS] {3}\n.SH DESCRIPTION\n{4}\n.PP\n{5}.SH OPTIONS\n",
-      command.name, version, roff(command.summary), roff(or_empty(command.operands)),
+      command.name, version, roff(command.summary), replaced(roff(or_empty(command.operands)), "|", "|\\:"),
       sentence(command.summary), roff_paragraphs(command.details));
   for (const Option& option : command.options) {
     page += text(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(spellings(option), ", ")),
