@@ -24,19 +24,6 @@ bool looks_like_gpu_ids(std::string_view value) {
   return word.find_first_of("0123456789") == 0 && word.find_first_not_of("0123456789abcdef,-:.") == word.npos;
 }
 
-Result<size_t> parse_count(const std::string& value) {
-  if (equals_ignoring_case(value, "all")) return kAllGpus;
-  const uint32_t count = parse_number<uint32_t>(value).value_or(0);
-  if (count > 0) return count;
-  Error error = fail("--gpus takes how many GPUs, from 1 up, or 'all', and not '{}'", value);
-  if (looks_like_gpu_ids(value)) {
-    error.hints.push_back("to name GPUs, use --gpu-ids " + shell_word(value));
-  } else if (!value.empty() && !has_text("-.0123456789", value.substr(0, 1))) {
-    error.hints.push_back(text("the count comes before the command, as in: -g 1 {}", shell_word(value)));
-  }
-  return value == "0" ? std::move(error).hint("for no GPU at all, use --gpu-ids none") : error;
-}
-
 // One line in all, even for a waiter that moves between the service's queue and the cooperative one.
 void report_once(const Error& news) {
   static bool has_told = false;
@@ -69,6 +56,19 @@ Result<void> check_label(std::string_view option, std::string_view label, size_t
 std::vector<Option> with_choice(std::vector<Option> others) {
   others.insert(others.begin(), {kGpus, kGpuIds, kJob, kWait});
   return others;
+}
+
+Result<size_t> parse_count(const std::string& value) {
+  if (equals_ignoring_case(value, "all")) return kAllGpus;
+  const uint32_t count = parse_number<uint32_t>(value).value_or(0);
+  if (count > 0) return count;
+  Error error = fail("--gpus takes how many GPUs, from 1 up, or 'all', and not '{}'", value);
+  if (looks_like_gpu_ids(value)) {
+    error.hints.push_back("to name GPUs, use --gpu-ids " + shell_word(value));
+  } else if (!value.empty() && !has_text("-.0123456789", value.substr(0, 1))) {
+    error.hints.push_back(text("the count comes before the command, as in: -g 1 {}", shell_word(value)));
+  }
+  return value == "0" ? std::move(error).hint("for no GPU at all, use --gpu-ids none") : error;
 }
 
 IdFormat id_format_of(const Arguments& arguments) {

@@ -23,6 +23,9 @@ Result<void> check_label(std::string_view option, std::string_view label, size_t
 // The options with which a command that launches chooses its GPUs, followed by `others`.
 std::vector<Option> with_choice(std::vector<Option> others);
 
+// The value of --gpus: at least 1, or kAllGpus.
+Result<size_t> parse_count(const std::string& value);
+
 IdFormat id_format_of(const Arguments& arguments);
 
 // Fails as `execute` would for want of the program, but before any wait for GPUs.

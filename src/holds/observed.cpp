@@ -25,8 +25,7 @@ Result<Observed> read_observed(const Ledger& ledger) {
                     .in_use = list_at(record, "in_use"),
                     .leased = list_at(record, "leased"),
                     .faulty = list_at(record, "faulty"),
-                    .stale = list_at(record, "stale"),
-                    .next_due = number_at(record, "next_due")};
+                    .stale = list_at(record, "stale")};
   for (const auto& [address, size] : member(record, "memory_size").items())
     observed.memory_size[address] = integer_in(size).value_or(0);
   for (const auto& [hold, seconds] : member(record, "idle_seconds").items())

@@ -40,8 +40,7 @@ struct Observed {
   std::vector<std::string> faulty;              // no program can compute on it
   std::map<std::string, uint64_t> memory_size;  // in bytes, where the driver tells it
   std::vector<std::string>
-      stale;             // the ids of leases that have long been idle, or of which only a daemon is left
-  int64_t next_due = 0;  // when the monitor must look again at the latest, if not 0
+      stale;  // the ids of leases that have long been idle, or of which only a daemon is left
   std::map<std::string, int64_t> idle_seconds;  // for the history, by Hold::record_name
 };
 

@@ -5,6 +5,7 @@
 #include "fence/question.h"
 #include "launch/choice.h"
 #include "launch/counted.h"
+#include "launch/drains.h"
 #include "launch/inherited_mask.h"
 #include "launch/leases/mark.h"
 #include "launch/leases/timer.h"
@@ -156,6 +157,8 @@ Result<Obtained> obtain_gpus(Node& node, const Process& self, const Request& req
     choice = TRY(resolve_choice(node, self, request));
     return choice.grant;
   }));
+  if (!choice.is_limited)
+    TRY(leave_out_drained(node, choice.grant.gpus, choice.count == kAllGpus ? 1 : choice.count));
   mark_faults(node, find_lost_gpus(node, choice.grant.gpus));
   if (choice.count == kAllGpus) {
     const int64_t limit_ms = std::clamp<int64_t>(request.wait_ms.value_or(INT64_MAX), 1000, kMigModeLimitMs);

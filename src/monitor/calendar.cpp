@@ -24,7 +24,7 @@ Result<void> follow(const Site& site, const std::string& kind, int64_t now, int6
       continue;
     }
     const int64_t due = entry.since > now ? entry.since : entry.until;
-    if (due != 0 && (next_due == 0 || due < next_due)) next_due = due;
+    if (due != 0) next_due = std::min(next_due, due);
     if (entry.since > now) continue;
     entry.since = 0;
     TRY(admit(site, {.hold = entry, .is_command = true}));
@@ -35,7 +35,7 @@ Result<void> follow(const Site& site, const std::string& kind, int64_t now, int6
 }  // namespace
 
 int64_t follow_calendar(const Site& site, int64_t now) {
-  int64_t next_due = 0;
+  int64_t next_due = INT64_MAX;
   for (const char* kind : {kReservation, kDrain})
     log_failure(text("the {}s", kind), follow(site, kind, now, next_due));
   return next_due;

@@ -5,8 +5,8 @@
 
 namespace gpufence {
 
-// Returns when something next begins or ends, in seconds since the epoch; 0 if nothing will. Logs what goes
-// wrong.
+// Returns when something next begins or ends, in seconds since the epoch; INT64_MAX if nothing will. Logs
+// what goes wrong.
 int64_t follow_calendar(const Site& site, int64_t now);
 
 }  // namespace gpufence

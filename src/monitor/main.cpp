@@ -4,14 +4,14 @@
 //
 //   gpufence-monitor [grant | routine | asked | start]    for the service; with no word, for an adapter
 //   gpufence-monitor lift                                 lifts the guard, and does nothing else
-#include <sys/file.h>
-
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "holds/adapters.h"
 #include "holds/guard.h"
 #include "holds/guard_table.h"
 #include "monitor/calendar.h"
+#include "monitor/limits.h"
 #include "monitor/look.h"
 #include "monitor/publish.h"
 #include "monitor/raise_guard.h"
@@ -38,24 +38,29 @@ Result<void> keep_guard(const Site& site, Occasion occasion) {
   return may_raise && (!is_up || occasion == Occasion::start) ? raise_guard(site) : follow_ledger(site);
 }
 
-Result<void> run(Occasion occasion) {
-  Site site{.config = TRY(read_settings(occasion))};
-  // One look at a time, so that an older one never replaces a newer.
+// One look at a time, so that an older one never replaces a newer. A child that hangs in a driver would
+// inherit an flock. The ledger's lock is not taken meanwhile, since an adapter may have that while it waits
+// for a look.
+Result<void> look_alone(Site& site, Occasion occasion) {
   TRY(make_directories(kRunFolder, 0755));
   const Fd lock = TRY(open_file(text("{}/monitor.lock", kRunFolder), O_RDWR | O_CREAT | O_NOFOLLOW));
-  if (flock(lock.get(), LOCK_EX) != 0) return fail_errno("cannot wait for another monitor");
-
+  if (lockf(lock.get(), F_LOCK, 0) != 0) return fail_errno("cannot wait for another monitor");
   site.node = TRY(discover_node());
   read_numa_nodes(site.node);
   TRY(publish_machine(site));
   publish_uuids(site.node);
-  Observed observed = TRY(look(site, read_observed(site.ledger).value_or({}), occasion));
-  TRY(publish_observed(site.ledger, observed));
-  // The adapter may have the ledger's lock, and has the guard follow by itself.
+  return publish_observed(site.ledger, TRY(look(site, read_observed(site.ledger).value_or({}), occasion)));
+}
+
+Result<void> run(Occasion occasion) {
+  Site site{.config = TRY(read_settings(occasion))};
+  TRY(look_alone(site, occasion));
+  // The adapter has the guard follow by itself.
   if (occasion == Occasion::adapter) return {};
   log_failure("the guard", keep_guard(site, occasion));
-  observed.next_due = follow_calendar(site, time(nullptr));
-  return observed.next_due == 0 ? Result<void>() : publish_observed(site.ledger, observed);
+  const int64_t calendar_due = follow_calendar(site, time(nullptr));
+  const int64_t limits_due = TRY(enforce_limits(site, time(nullptr)));
+  return site.ledger.beside().write("due", {{"time", std::min(calendar_due, limits_due)}});
 }
 
 Result<void> run(std::string_view word) {

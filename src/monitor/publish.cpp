@@ -60,8 +60,7 @@ Result<void> publish_observed(const Ledger& ledger, const Observed& observed) {
                                 {"faulty", observed.faulty},
                                 {"stale", observed.stale},
                                 {"memory_size", observed.memory_size},
-                                {"idle_seconds", observed.idle_seconds},
-                                {"next_due", observed.next_due}},
+                                {"idle_seconds", observed.idle_seconds}},
                                0600);
 }
 

@@ -50,10 +50,11 @@ bool is_suspended(pid_t pid) {
 
 }  // namespace
 
-Result<std::string> cancelled_by(const Hold& hold, uid_t caller) {
+Result<std::string> cancelled_by(const Hold& hold, uid_t caller, const std::string& reason) {
   if (caller != 0 && caller != hold.uid)
     return fail("{} is another user's, and only root can cancel that", hold.id).with_code(EPERM);
-  return text("cancel by {}", caller == hold.uid ? "its owner" : "root");
+  return text("{}{}{}", caller == hold.uid ? "its owner" : "root", reason.empty() ? "" : ": ",
+              reason.substr(0, kLongestName));
 }
 
 Queue::Queue(const Site& site, Children& children, Locks locks, size_t most_waiters)
@@ -248,11 +249,11 @@ void Queue::unlock(const Addresses& gpus) const {
   }
 }
 
-Result<bool> Queue::cancel(const std::string& id, uid_t caller) {
+Result<bool> Queue::cancel(const std::string& id, uid_t caller, const std::string& reason) {
   const auto waiter = find(id);
   if (waiter == waiters_.end()) return false;
   send_error(waiter->connection.get(),
-             fail("it was ended by {} before it started", TRY(cancelled_by(waiter->ticket.lease, caller)))
+             fail("this run was cancelled by {}", TRY(cancelled_by(waiter->ticket.lease, caller, reason)))
                  .with_code(ECANCELED));
   leave(waiter);
   return true;

@@ -12,8 +12,8 @@
 
 namespace gpufence {
 
-// What `ended_by` is to say. Fails unless the caller is root or the owner.
-Result<std::string> cancelled_by(const Hold& hold, uid_t caller);
+// Who, and why. Fails unless the caller is root or the owner.
+Result<std::string> cancelled_by(const Hold& hold, uid_t caller, const std::string& reason);
 
 class Queue {
  public:
@@ -29,7 +29,7 @@ class Queue {
   // Lets cooperative launches have those of these GPUs that no lease has any more.
   void unlock(const Addresses& gpus) const;
   // Sends a waiter away, if `caller` may. False where none has this id.
-  Result<bool> cancel(const std::string& id, uid_t caller);
+  Result<bool> cancel(const std::string& id, uid_t caller, const std::string& reason);
 
   // A waiter has nothing more to say, so its descriptor is ready only once it has gone.
   std::vector<int> descriptors() const;

@@ -77,15 +77,16 @@ Result<Json> reserve(const Site& site, const Caller& caller, const Json& request
 }
 
 // The monitor sends the signals, and releases a reservation whose file has gone.
-Result<Json> cancel(const Service& service, const Caller& caller, const std::string& id) {
+Result<Json> cancel(const Service& service, const Caller& caller, const std::string& id,
+                    const std::string& reason) {
   const Site& site = service.site;
-  if (TRY(service.queue.cancel(id, caller.uid()))) return Json::object();
+  if (TRY(service.queue.cancel(id, caller.uid(), reason))) return Json::object();
   std::vector<Hold> known = TRY(site.ledger.list()).holds;
   const Ledger::Listing booked = TRY(read_calendar(kReservation, site.lasting));
   known.insert(known.end(), booked.holds.begin(), booked.holds.end());
   for (Hold& hold : known) {
     if (hold.id != id || (hold.kind != kLease && hold.kind != kReservation)) continue;
-    hold.ended_by = TRY(cancelled_by(hold, caller.uid()));
+    hold.ended_by = "cancel by " + TRY(cancelled_by(hold, caller.uid(), reason));
     if (TRY(site.ledger.find(hold.kind, id))) TRY(admit(site, {.hold = hold, .is_command = true}));
     if (hold.kind == kReservation) TRY(calendar_of(kReservation, site.lasting).remove(hold.record_name()));
     service.steward.ask_for_look(Occasion::routine);
@@ -104,7 +105,7 @@ Result<Json> dispatch(const Service& service, Caller& caller, const Json& reques
   if (ask == "fenced") return note_fence(service.site, caller, request);
   if (ask == "containers") return make_containers_cgroup(service.site, caller, request);
   if (ask == "reserve") return reserve(service.site, caller, request);
-  if (ask == "cancel") return cancel(service, caller, text_at(request, "id"));
+  if (ask == "cancel") return cancel(service, caller, text_at(request, "id"), text_at(request, "reason"));
   if (ask == "look") return Json::object();
   if (ask != "lease")
     return fail("this service does not know that request").hint("it may be older than this gpufence");

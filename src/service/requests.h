@@ -1,13 +1,13 @@
-// Everything that a user can ask of the service. It starts no program for anyone, and opens no path that a
-// caller names.
+// Everything that a user can ask of the service. It runs nothing for anyone, and opens no path that a caller
+// names. Each request is followed here by its keys.
 //
-//   fence       gpus, on_owned_cgroup, scheduler, job    closes all other GPUs to the caller
-//   lease       count, pools, by_name, mark, ...         answers with a place in the queue, and later with
-//   GPUs fenced      fence                                    notes the fence that a lease's leader has set
-//   itself containers  kind, id                                 makes a cgroup for the containers of a hold
-//   of the caller's reserve     gpus, since, until, name                 books those GPUs, and answers with
-//   an id cancel      id                                       ends a lease, a place in the queue or a
-//   reservation look                                                 answers once the monitor has looked
+// - fence (gpus, on_owned_cgroup, scheduler, job) closes all other GPUs to the caller.
+// - lease (count, pools, mark, and more) answers with a place in the queue, and later with GPUs.
+// - fenced (fence) notes the fence that a lease's leader has set itself.
+// - containers (kind, id) makes a cgroup for the containers of one of the caller's holds.
+// - reserve (gpus, since, until, name) books those GPUs, and answers with an id.
+// - cancel (id, reason) ends a lease, a place in the queue or a reservation.
+// - look answers once the monitor has looked.
 #pragma once
 
 #include "service/steward.h"

@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "holds/admit.h"
 #include "holds/machine.h"
+#include "schedulers/witness.h"
 
 namespace gpufence {
 namespace {
@@ -16,16 +18,17 @@ constexpr int64_t kRoutineLookMs = 10'000;
 // Nothing announces the end of a process that keeps a waiter from a GPU without holding it.
 constexpr int64_t kRetryMs = 1000;
 
-// Changes with the settings, with who sits at the screen, and when a driver loads.
+// Changes with the settings, with who sits at the screen, and when a driver or a scheduler starts.
 std::string settings_stamp() {
   const std::string parts = text("{}/config.d", kConfigFolder);
   std::vector<std::string> paths{text("{}/config.toml", kConfigFolder), "/run/systemd/seats/seat0",
                                  "/proc/driver/nvidia/gpus", "/dev/dri"};
   for (const std::string& name : names_in(parts).value_or({})) paths.push_back(text("{}/{}", parts, name));
+  for (std::string& path : daemon_starts()) paths.push_back(std::move(path));
   std::string stamp;
   for (const std::string& path : paths) {
     struct stat status {};
-    if (stat(path.c_str(), &status) == 0)
+    if (stat(path.c_str(), &status) == 0 || lstat(path.c_str(), &status) == 0)
       stamp += text("{} {} {} {}.{}\n", path, status.st_size, status.st_nlink, status.st_ctim.tv_sec,
                     status.st_ctim.tv_nsec);
   }
@@ -39,8 +42,7 @@ int64_t Steward::work(int64_t now) {
     next_tick_ = now + kTickMs;
     knows_settings();
     if (now % kRetryMs < kTickMs) queue_.has_news = tidies_ = true;
-    if (now >= next_routine_look_ || (observed_.next_due != 0 && time(nullptr) >= observed_.next_due))
-      ask_for_look(Occasion::routine);
+    if (now >= next_routine_look_ || time(nullptr) >= look_due_) ask_for_look(Occasion::routine);
   }
   const auto may_settle = [&] {
     return queue_.has_news && looks_done_ >= std::max(look_for_queue_, look_for_settings_);
@@ -76,6 +78,8 @@ void Steward::start_look() {
     if (!succeeded) log_line(LOG_ERR, text("{} failed", monitor_));
     log_failure("the inventory", read_machine(site_));
     observed_ = read_observed(site_.ledger).value_or({});
+    look_due_ =
+        integer_in(member(site_.ledger.beside().read("due").value_or({}), "time")).value_or(INT64_MAX);
     queue_.has_news = true;
   });
 }
@@ -98,6 +102,12 @@ Result<void> Steward::settle() {
     log_failure(text("cannot release {}", ended.record_name()), release(site_, ended.kind, ended.id, "exit"));
     std::erase(holds, ended);
     queue_.unlock(ended.gpus);
+  }
+  // The monitor keeps the time, and a routine look would come too late for a short run.
+  for (const Hold& hold : holds) {
+    const bool is_short =
+        hold.kind == kLease && hold.until != 0 && hold.until - hold.since <= 2 * kRoutineLookMs / 1000;
+    if (is_short && look_due_ > hold.until + 10) look_due_ = 0;
   }
   Observed lasting = observed_;
   lasting.in_use = lasting.leased = {};

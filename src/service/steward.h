@@ -39,6 +39,8 @@ class Steward {
   uint64_t looks_begun_ = 0, looks_done_ = 0;
   uint64_t look_for_settings_ = 0, look_for_queue_ = 0;  // that each awaits
   int64_t next_tick_ = 0, next_routine_look_ = 0;
+  int64_t look_due_ =
+      INT64_MAX;  // when a limit or a reservation needs the monitor, in seconds since the epoch
   bool tidies_ = false;
 };
 

@@ -16,7 +16,7 @@ follow() {
   printf '#!/bin/sh\necho "opens $(gpufence-probe) as $CUDA_VISIBLE_DEVICES"\n' | install /dev/stdin "$LAB/bin/python"
   install "$LAB/bin/python" "$LAB/home/$2/train.sh"
   while read -r line; do
-    try as "$2" bash -o pipefail -c "$line" </dev/null
+    try as "$([[ $line == *sudo* ]] && echo root || echo "$2")" bash -o pipefail -c "$line" </dev/null
     [[ $status == 0 || ($status == 1 && $line == 'gpufence lint') ]] || fail "$line: status $status" "$output"
     all+=$output$'\n'
   done < <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$SOURCE/docs/guide-$1.md")
@@ -46,7 +46,7 @@ researcher() {
 
 # The node has no systemd or sudo, so the service is started by hand. tests/guest has the real unit.
 lab() {
-  printf '#!/bin/sh\ngrep -q "systemctl enable --now"\n' | install /dev/stdin "$LAB/bin/sudo"
+  printf '#!/bin/sh\n[ "$1" = sh ] || exec "$@"\ngrep -q "systemctl enable --now"\n' | install /dev/stdin "$LAB/bin/sudo"
   # The unit names the build by a path that the node's users may not be able to follow.
   sed "s|^ExecStart=.*|ExecStart=\"$BUILD/libexec/gpufence/gpufence-service\"|" "$BUILD/lib/systemd/system/gpufence.service" |
     install -m 644 /dev/stdin "$LAB/unit"
@@ -55,10 +55,13 @@ lab() {
   follow lab user1
   assert_has "opens $(gpu_nodes 0 1) as 0,1"
   assert_has "opens $(gpu_nodes 0 3) as 0,1"
-  assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 20
+  assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 2
+  assert_equal "$(as user1 gpufence logs sweep | grep -cE '^opens( [^ ]+){4} as 0$')" 4
   assert_has free
+  assert_has "resumed 3"
+  assert_has '"user1",8,'
 }
-@test "the lab's guide" { start_node && run_story lab; }
+@test "the lab's guide" { start_node --cgroup v2 && run_story lab; }
 
 @test "every link in the manual leads to a page, and the README lists them all" {
   local page target

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "holds/calendar.h"
+#include "launch/drains.h"
 #include "launch/leases/waiting.h"
 #include "node/discover.h"
 
@@ -42,6 +43,7 @@ Result<Supply> Lookout::read_supply(Outlook& outlook) {
   if (request_.scope.empty()) {
     outlook.holds = TRY(holds_in_the_way(node_, request_.need));
     for (Hold& booking : bookings_in_the_way()) outlook.holds.push_back(std::move(booking));
+    for (const Hold& drain : read_drains()) supply.add(drain);
     supply.reservations = read_calendar(kReservation).value_or({}).holds;
   }
   std::set<std::string> unexplained = outlook.board.held;

@@ -40,8 +40,8 @@ Result<void> keep_permitted(std::vector<LiveRun>& runs) {
 }
 
 // False where no service runs, or where it no longer has the run.
-Result<bool> ask_service_to_cancel(const Hold& hold) {
-  Result<Json> answer = ask_service({{"ask", "cancel"}, {"id", hold.id}});
+Result<bool> ask_service_to_cancel(const Hold& hold, std::string_view reason) {
+  Result<Json> answer = ask_service({{"ask", "cancel"}, {"id", hold.id}, {"reason", reason}});
   if (answer) return true;
   const int code = answer.error().code;
   if (code == ECONNREFUSED && hold.kind == kReservation) return needs_service("cancelling a reservation");
@@ -107,17 +107,12 @@ Result<void> cancel_runs(std::vector<LiveRun> runs, std::string_view reason) {
   Result<void> outcome;
   std::vector<Hold> ours, services;
   for (const LiveRun& run : runs) {
-    const auto tell = [&] {
-      tell_owner(run.hold, text("{} was {}", describe_run(run.hold.id, run.hold.name), news));
-    };
-    // The service says who did it, but is not told why.
-    if (!reason.empty()) tell();
-    Result<bool> is_done = run.is_services ? ask_service_to_cancel(run.hold) : false;
+    Result<bool> is_done = run.is_services ? ask_service_to_cancel(run.hold, reason) : false;
     if (!is_done) {
       outcome = is_done.take_error();
       continue;
     }
-    if (!*is_done && reason.empty()) tell();
+    if (!*is_done) tell_owner(run.hold, text("{} was {}", describe_run(run.hold.id, run.hold.name), news));
     (*is_done ? services : ours).push_back(run.hold);
   }
   TRY(end_processes(ours));
