@@ -143,7 +143,7 @@ sweep() {
   assert_equal "$(one cancel sweep | wc -l)" 5
   try one logs -f sweep "$next"
   assert_lacks "COMMAND RAN"
-  assert_has "cancelled by user1"
+  grep -qE "cancelled by user1|cancel by its owner" <<<"$output"
   assert_has "because run $first (sweep) was cancelled"
   assert_equal "$(grep -c saving <<<"$output")" 1
   await nothing_runs_as user1
@@ -155,6 +155,7 @@ sweep() {
   await is_free -g all
 }
 @test "cancel ends a whole sweep and nobody else's, and root ends anyone's" { story sweep; }
+@test "cancel ends a sweep through the service" { story served sweep; }
 
 foreground() {
   hold user1 a -G 0
@@ -167,14 +168,15 @@ foreground() {
   assert_status 2
   one cancel -G 0,2
   has_ended "$(pid_of a)"
-  await grep -q "cancelled by user1" a.log
+  await grep -qE "cancelled by user1|cancel by its owner" a.log
   gpufence cancel --user user1
   has_ended "$(pid_of b)"
   await has_ended "$(pid_of waiter)"
-  await grep -q "cancelled by root" waiter.log
+  await grep -q "cancel.* by root" waiter.log
   is_busy -G 2
 }
 @test "cancel ends runs and waiters in the foreground, by GPU and by user" { story foreground; }
+@test "cancel ends those through the service" { story served foreground; }
 
 timed() {
   local id status=0
