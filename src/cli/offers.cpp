@@ -11,7 +11,7 @@ namespace gpufence::cli {
 namespace {
 
 Result<std::string> gpus() {
-  const Node node = TRY(take_full_inventory()).node;
+  const Node node = TRY(take_full_inventory(true)).node;
   std::string offers;
   for (const GpuRef& ref : node.smallest_parts(node.whole_gpus())) {
     const auto index = node.visible_index(ref.gpu);

@@ -163,6 +163,7 @@ foreground() {
   hold user2 c -G 2
   submit user1 waiter -G 2
   await grep -q waiting waiter.log
+  assert_equal "$(one --offer gpus | wc -l)" 9
   kill -STOP "$(pid_of a)"
   try one cancel -G 2
   assert_status 2

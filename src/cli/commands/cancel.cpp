@@ -20,7 +20,7 @@ Result<RunChoice> choice_of(const Arguments& arguments) {
   RunChoice choice{arguments.operands};
   if (const auto user = arguments.value("user")) choice.user = TRY(user_called(*user));
   if (const auto ids = arguments.value(kGpuIds.name)) {
-    Node node = TRY(take_full_inventory()).node;
+    Node node = TRY(take_full_inventory(true)).node;
     std::vector<GpuRef> gpus = TRY(parse_gpu_ids(node, *ids));
     choice.is_on_gpus = [node = std::move(node), gpus = std::move(gpus)](const Hold& hold) {
       return std::any_of(hold.gpus.begin(), hold.gpus.end(), [&](const std::string& address) {
