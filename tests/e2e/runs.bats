@@ -143,7 +143,7 @@ sweep() {
   assert_equal "$(one cancel sweep | wc -l)" 5
   try one logs -f sweep "$next"
   assert_lacks "COMMAND RAN"
-  grep -qE "cancelled by user1|cancel by its owner" <<<"$output"
+  grep -qE "cancelled by (user1|its owner)" <<<"$output"
   assert_has "because run $first (sweep) was cancelled"
   assert_equal "$(grep -c saving <<<"$output")" 1
   await nothing_runs_as user1
@@ -169,11 +169,11 @@ foreground() {
   assert_status 2
   one cancel -G 0,2
   has_ended "$(pid_of a)"
-  await grep -qE "cancelled by user1|cancel by its owner" a.log
+  await grep -qE "cancelled by (user1|its owner)" a.log
   gpufence cancel --user user1
   has_ended "$(pid_of b)"
   await has_ended "$(pid_of waiter)"
-  await grep -q "cancel.* by root" waiter.log
+  await grep -q "by root" waiter.log
   is_busy -G 2
 }
 @test "cancel ends runs and waiters in the foreground, by GPU and by user" { story foreground; }
