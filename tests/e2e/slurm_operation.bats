@@ -21,7 +21,7 @@ modes() {
   set_config 'mode = "report"'
   JOB=$(allocate user1 --gres=gpu:1)
   assert_equal "$(reports)" "$(unfenced)"
-  await logged "report: Slurm step $JOB.0 keeps 0 (GPU-24a2cfec); would close /dev/nvidia3 "
+  await logged "report: Slurm step $JOB.0 of user1 keeps 0 (GPU-24a2cfec); would close /dev/nvidia3 "
   set_config 'mode = "enforce"'
   assert_equal "$(reports)" "$(fenced_to 0)"
   set_config 'mode = "off"'

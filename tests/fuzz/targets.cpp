@@ -29,6 +29,7 @@
 #include "launch/runs/journal.h"
 #include "launch/runs/logout.h"
 #include "lint/lint.h"
+#include "monitor/accounts.h"
 #include "node/discover.h"
 #include "node/gpu_ids.h"
 #include "node/pci.h"
@@ -50,6 +51,7 @@
 #include "schedulers/slurm/stepper.h"
 #include "schedulers/torque/grant.h"
 #include "sim/spec.h"
+#include "status/history/report.h"
 #include "summary/host_list.h"
 #include "summary/summary.h"
 
@@ -461,7 +463,31 @@ void node_reports(std::string_view input) {
     require(!summary::host_list(group.nodes).empty(), "every group names a node");
 }
 
+void history_lines(std::string_view input) {
+  for (const std::string_view line : lines(input)) {
+    history::Record quick, slow;
+    const bool is_sound = history::parse_record_slowly(line, slow);
+    require(history::parse_record(line, quick) == is_sound && (!is_sound || quick == slow),
+            "both readers agree");
+    if (!is_sound) continue;
+    history::Report report(history::Format::json, history::Grouping::none, 0, {},
+                           [](uid_t) { return "user"; });
+    report.add(quick);
+    report.finish();
+    require(static_cast<bool>(parse_json(report.output)), "a record is listed as valid JSON");
+  }
+}
+
+void account_files(std::string_view input) {
+  require(monitor::system_accounts(input).last < UINT32_MAX, "system accounts are uids");
+  for (const Pass& pass : monitor::named_accounts({}, input, [](const std::string&) { return 1000; }))
+    require(0 < pass.first && pass.first <= pass.last && pass.last < UINT32_MAX,
+            "a range holds uids, and not root's");
+}
+
 constexpr std::array kTargets{
+    Target{"history", history_lines, "status/history/record.cpp"},
+    Target{"accounts", account_files, "monitor/accounts.cpp"},
     Target{"values", small_values, "base/duration.cpp base/quote.cpp node/pci.cpp fence/ssh_config.cpp"},
     Target{"size_and_time", size_and_time, "base/size.cpp base/local_time.cpp"},
     Target{"json", json, "base/json.cpp formats/json_text.cpp"},

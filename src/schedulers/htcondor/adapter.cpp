@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "base/text.h"
+#include "base/users.h"
 #include "fence/usable.h"
 #include "holds/adapters.h"
 #include "node/guard_notice.h"
@@ -69,8 +70,13 @@ Result<void> become_job(const CondorJob& job) {
     return error;
   }
   Changes changes;
-  const std::string subject = describe(
-      htcondor_scheduler().job(settings.config.mode == Mode::report ? condor_job_id(job.environment) : ""));
+  std::string subject;
+  if (settings.config.mode == Mode::report) {
+    subject = text("{} of {}", describe(htcondor_scheduler().job(condor_job_id(job.environment))),
+                   user_name(getuid()));
+    // The service logs what it would close, but never loads the user database.
+    log_line(LOG_INFO, text("report: {} starts", subject));
+  }
   TRY(as_mode_says(settings.config, "would hold " + subject, [&](Site& site) -> Result<void> {
     changes = TRY(admit_job(site, job));
     return {};

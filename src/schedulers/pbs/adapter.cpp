@@ -81,7 +81,8 @@ Result<Changes> admit_process(Site& site, const PbsJob& job, pid_t pid, const En
   const Hold hold{"pbs", job.id, uid, job.id, site.node.addresses_of(grant.gpus), SaidBy::scheduler};
   const Placement placement = TRY(place(job.id, pid, earlier));
   TRY(require_owner());  // again, since the id may have passed to another process meanwhile
-  const Admitted admitted = TRY(admit(site, {"PBS job " + job.id, hold, grant.gpus, placement}));
+  const Admitted admitted =
+      TRY(admit(site, {text("PBS job {} of {}", job.id, job.user), hold, grant.gpus, placement}));
   if (!admitted.fenced) return Changes{};
   if (inherited != nullptr)
     return job_variables(site, grant, grant.gpus, fence_on(*admitted.fenced), {pid, uid, *inherited});
@@ -91,11 +92,12 @@ Result<Changes> admit_process(Site& site, const PbsJob& job, pid_t pid, const En
 
 Result<Changes> enter_as_mode_says(const PbsJob& job, pid_t pid, const Environment* inherited) {
   Changes changes;
-  const Result<void> entered = as_mode_says(read_adapter_settings().config, "would refuse PBS job " + job.id,
-                                            [&](Site& site) -> Result<void> {
-                                              changes = TRY(admit_process(site, job, pid, inherited));
-                                              return {};
-                                            });
+  const Result<void> entered =
+      as_mode_says(read_adapter_settings().config, text("would refuse PBS job {} of {}", job.id, job.user),
+                   [&](Site& site) -> Result<void> {
+                     changes = TRY(admit_process(site, job, pid, inherited));
+                     return {};
+                   });
   log_failure("PBS job " + job.id, entered);
   if (!entered) return entered.error();
   return changes;

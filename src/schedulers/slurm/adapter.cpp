@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/installation.h"
 #include "base/text.h"
+#include "base/users.h"
 #include "fence/usable.h"
 #include "holds/job_members.h"
 #include "node/nvml.h"
@@ -117,6 +118,12 @@ Result<std::optional<Placement>> place_task(const SlurmTask& task, const FencedT
   return placement;
 }
 
+// Report mode's log is read to find out whom enforcing would affect. Otherwise a task's start makes no
+// look-up.
+std::string of_user(const Config& config, const SlurmTask& task) {
+  return config.mode == Mode::report ? " of " + user_name(task.uid) : "";
+}
+
 Result<std::optional<FencedTask>> admit_task(const Site& site, const SlurmTask& task,
                                              const Environment& slurm) {
   FencedTask planned{.site = site,
@@ -141,8 +148,9 @@ Result<std::optional<FencedTask>> admit_task(const Site& site, const SlurmTask& 
         fail("this shell cannot open the GPUs of Slurm job {}", task.job_id).hint(kConstrainedShellAdvice);
   planned.grant = {slurm_scheduler().job(task.job_id, slurm_step_name(task.step_id)), given.gpus};
 
-  const std::string subject =
-      task.is_first ? text("Slurm step {}.{}", task.job_id, slurm_step_name(task.step_id)) : "";
+  const std::string subject = task.is_first ? text("Slurm step {}.{}{}", task.job_id,
+                                                   slurm_step_name(task.step_id), of_user(site.config, task))
+                                            : "";
   Admitted admitted = TRY(admit(planned.site, {subject, hold, given.gpus, TRY(place_task(task, planned))}));
   if (!admitted.fenced) return std::optional<FencedTask>();
   planned.plan = std::move(admitted.plan);
@@ -192,8 +200,10 @@ Result<void> end_slurm_job(const std::string& job_id, const Environment& slurm) 
 
 Result<std::optional<FencedTask>> fence_slurm_task(const SlurmTask& task, const Environment& slurm) {
   std::optional<FencedTask> fenced;
-  const std::string if_refused = task.is_first ? text("Slurm job {} would fail", task.job_id) : "";
-  TRY(as_mode_says(read_adapter_settings().config, if_refused, [&](Site& site) -> Result<void> {
+  const Config config = read_adapter_settings().config;
+  const std::string if_refused =
+      task.is_first ? text("Slurm job {}{} would fail", task.job_id, of_user(config, task)) : "";
+  TRY(as_mode_says(config, if_refused, [&](Site& site) -> Result<void> {
     fenced = TRY(admit_task(site, task, slurm));
     return {};
   }));
