@@ -100,12 +100,16 @@ std::string pass_future_jobs(const Witness& witness, const Family& family, Obser
   return "";
 }
 
-// By facts that the job cannot change. A hold names only the cgroup of its job's first step.
+// No job can pass for unfenced by what it claims. A hold names only the cgroup of its job's first step.
 bool is_fenced(const Scheduler& scheduler, const JobProcess& job, const CgroupPaths& cgroups, int64_t start,
                const std::vector<Hold>& holds) {
+  const auto is_a_fence = [](const std::string& path) {
+    return has_text(path, text("/{}-", kOwnCgroupPrefix));
+  };
   return std::any_of(holds.begin(), holds.end(), [&](const Hold& hold) {
-    if (!hold.is_schedulers() || hold.kind != scheduler.name || hold.uid != job.uid || hold.fence.empty())
-      return false;
+    if (!hold.is_schedulers() || hold.kind != scheduler.name || hold.uid != job.uid) return false;
+    // Where root's hook only records the hold, a starter asks the service for the fence.
+    if (hold.fence.empty()) return std::any_of(cgroups.all.begin(), cgroups.all.end(), is_a_fence);
     return hold.cgroup.encloses(cgroups) || hold.leader.pid == job.launcher ||
            (scheduler.has_steps && hold.since <= start + 1);
   });

@@ -104,7 +104,7 @@ Line unheld_line(const Status& status, const Row& row) {
   if (!gpu.problem.empty()) return state("unusable", Colour::red);
   if (row.reservation)
     return state("reserved", Colour::yellow, row.reservation->user,
-                 "for another " + duration_text(row.reservation->hold.until - status.now));
+                 duration_text(row.reservation->hold.until - status.now) + " left");
   if (row.set_aside_for) {
     const Waiting& waiting = status.queue[*row.set_aside_for];
     return state("set aside", Colour::yellow, waiting.user, "for " + waiting.ticket.lease.id);

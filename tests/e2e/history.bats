@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # gpufence history.
-# shellcheck disable=SC2016,SC2154,SC2317 # quoted commands are for another shell; `try` sets output
+# shellcheck disable=SC2016,SC2154,SC2030,SC2031,SC2317 # quoted commands are for another shell; `try` sets output
 load lib/common
 load lib/node
 load lib/leases
@@ -21,10 +21,11 @@ real_runs() {
   as user1 gpufence run -G 2,3 --name '=HYPERLINK("x","y")' true secret
   await has_records 1
   hold user2 b -G 0 --name sweep
-  finish b
+  as user2 gpufence cancel sweep
   await has_records 2
   assert_equal "$(records '.records[0] | [.kind, .user, .gpus, .ended_by]')" \
     "[\"lease\",\"user1\",[\"$(gpu_uuid 2)\",\"$(gpu_uuid 3)\"],\"exit\"]"
+  [[ $(records '.records[].ended_by' --user user2) == *cancel* ]]
   try gpufence history
   assert_has " user1 "
   assert_has " 2,3 "

@@ -13,7 +13,7 @@ story() { start_node "${@:2}" && run_story "$1"; }
 
 # shows JQ-FILTER [USER]
 shows() { { as "${2:-root}" gpufence status --json || true; } | jq -c "$1"; }
-row() { grep -E "^$1 " <<<"$output" | tr -s ' '; }
+row() { grep -m 1 -E "^$1 " <<<"$output" | tr -s ' '; }
 fits() { (($(LC_ALL=C.UTF-8 wc -L <<<"$output") <= 80)) || fail "too wide:" "$output"; }
 # intrude USER: starts a process outside any lease, and sets `intruder`.
 intrude() {
@@ -47,8 +47,12 @@ lab() {
   assert_equal "$(shows '.queue | map([.user, .count, .suspended])')" '[["user3",1,false],["user4",8,true]]'
   assert_equal "$(shows '[.gpus[].id]')" "$(gpufence list --json | jq -c '[.gpus[].id]')"
 
+  local keeper
+  keeper=$(keepers)
+  kill -STOP "$keeper" # or it would write the record again
   rm "$(grep -l "\"pid\":$(pid_of a)," /dev/shm/*.lease)"
   assert_equal "$(shows '.gpus[0].holders | map(.user)')" '[null]'
+  kill -CONT "$keeper"
   finish a
   nobody_holds() { [ "$(shows '.gpus[0].holders')" = '[]' ]; }
   await nobody_holds
@@ -130,6 +134,33 @@ behind_the_guard() {
   story behind_the_guard
 }
 
+a_labs_day() {
+  start_service
+  as user1 gpufence run -G 0 sh -c 'sleep 777 >/dev/null 2>&1 &'
+  hold user2 share -G 1 --memory 10G --name tune --time 2h
+  computes_on 1 "$(pid_of share)"
+  gpufence drain 2 --reason 'fan is loud'
+  as user3 gpufence reserve -G 3 --for 2h >now
+  as user3 gpufence reserve -G 4 --for 2h --at 'tomorrow 23:00' --name paper >later
+  hold user2 b -G 5
+  enqueue user4 c -G 5,6 --name big
+  try as user1 gpufence status
+  fits
+  assert_has "process $(pgrep -f '^sleep 777') keeps the lease"
+  [[ $(row 1) == *"/2h"*"tune: sleep 1000" ]] || fail "$output"
+  assert_has "share: 10G, and it uses 1000M"
+  assert_equal "$(row 2)" "2 - drained 0/80G 0% fan is loud"
+  [[ $(row 3) == "3 user3 reserved "* ]] || fail "$output"
+  assert_equal "$(row 6)" "6 user4 set aside 0/80G 0% for $(shows '.queue[0].id' | tr -d '"')"
+  assert_equal "$(row 7)" "7 - free 0/80G 0%"
+  assert_has " 23:00 "
+  assert_equal "$(shows '[.node, .queue[0].name, .gpus[1].holders[0].name, .gpus[2].drain_reason, .gpus[0].holders[0].leftover]')" \
+    '["gpunode","big","tune","fan is loud",true]'
+  assert_equal "$(shows '.reservations | map([.id, .name, .user, .end - .start])')" \
+    "[[\"$(<now)\",null,\"user3\",7200],[\"$(<later)\",\"paper\",\"user3\",7200]]"
+}
+@test "it shows leftovers, shares, drains, reservations and what is set aside" { story a_labs_day; }
+
 without_nvml() {
   echo "init 9" >>/run/gpufence-sim/nvml
   hold user1 a -G 0
@@ -208,6 +239,42 @@ on_a_terminal() {
   await grep -q user1 frames
 }
 @test "colour and bars are for a terminal, NO_COLOR is honoured, and --watch follows changes" { need script && story on_a_terminal; }
+
+screen() { tmux capture-pane -p; }
+is_on_screen() { screen | grep -q -- "$1"; }
+full_screen() {
+  start_service
+  hold user1 a -g 7
+  as user3 gpufence reserve -G 7 --for 2h --name paper >/dev/null
+  printf '%s\n' "usage $(gpu_uuid 0) 61440 97" "sensors $(gpu_uuid 0) 71 312" >>/run/gpufence-sim/nvml
+  local seed
+  for seed in {1..40}; do
+    as user2 gpufence run -d -g 1 sh -c : --config /data/experiments/a/very/long/path/to/base.yaml --seed "$seed"
+  done >/dev/null
+  tmux new-session -d -x 80 -y 24 'stty -g >before; echo earlier text; gpufence status --watch; echo "exit $?"; stty -g >after; cat'
+  tmux set status off
+  await is_on_screen 'RESERVED'
+  output=$(screen)
+  assert_equal "$(row 0)" "0 71C 312W [||||| ] 60/80G [||||||] 97% user1 sleep 1000"
+  assert_has "7 of 8 held, 40 waiting"
+  assert_has "--seed 1"$'\n'
+  assert_has "and 32 more"
+  assert_has paper
+
+  tmux resize-window -x 140 -y 60
+  await is_on_screen '--seed 40'
+  tmux resize-window -x 30 -y 5
+  await is_on_screen 'and 6 more'
+  tmux resize-window -x 80 -y 24
+  tmux send-keys q
+  await test -s after
+  cmp before after
+  assert_equal "$(screen | xargs)" "earlier text exit 0"
+  assert_equal "$(tmux display -p '#{alternate_on} #{cursor_flag} #{wrap_flag}')" "0 1 1"
+}
+@test "--watch fits 80x24 with 40 waiters, follows a resize, and q leaves the terminal as it was" {
+  need tmux && story full_screen
+}
 
 under_slurm() {
   as user1 srun --quiet --gres=gpu:2 sh -c 'echo $$ >$TMPDIR/a.pid; exec sleep 1000' &
