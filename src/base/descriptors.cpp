@@ -7,11 +7,6 @@
 
 namespace gpufence {
 
-bool lift_above_standard(Fd& fd) {
-  if (fd.get() <= STDERR_FILENO) fd.reset(fcntl(fd.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  return bool(fd);
-}
-
 Result<Pipe> make_pipe() {
   std::array<int, 2> numbers{};
   if (pipe2(numbers.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");

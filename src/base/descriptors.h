@@ -1,6 +1,8 @@
 // Pipes, and the calling process's descriptors as a whole.
 #pragma once
 
+#include <fcntl.h>
+
 #include <vector>
 
 #include "base/fd.h"
@@ -14,7 +16,10 @@ struct Pipe {
 
 // Where the caller had closed a standard descriptor, a new one takes its number, and would be written to or
 // replaced. This moves it above them, to close on exec. On failure it is closed, and errno says why.
-bool lift_above_standard(Fd& fd);
+inline bool lift_above_standard(Fd& fd) {
+  if (fd.get() <= STDERR_FILENO) fd.reset(fcntl(fd.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  return bool(fd);
+}
 
 // Both ends close on exec, and lie above the standard descriptors.
 Result<Pipe> make_pipe();

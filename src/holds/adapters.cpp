@@ -14,6 +14,8 @@
 #include "node/discover.h"
 #include "node/guard_notice.h"
 #include "plan/hand_down.h"
+#include "base/text.h"
+#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
@@ -34,6 +36,15 @@ Result<void> verify(const Site& site, const Admission& admission, const Cgroup& 
     return std::string();
   };
   TRY(ask_child(try_it, kTimeLimitMs));
+  return {};
+}
+
+Result<void> report(const Site& site, const Admission& admission, const Plan& plan) {
+  if (admission.placement) TRY(foresee_cgroup_fence(*admission.placement));
+  const std::vector<std::string> paths = paths_of(plan.closed_nodes);
+  log_line(LOG_INFO, text("report: {} keeps {}; would close {}", admission.subject,
+                          admission.gpus.empty() ? "no GPU" : site.node.describe(admission.gpus),
+                          paths.empty() ? "nothing" : join(paths, " ")));
   return {};
 }
 
@@ -58,7 +69,9 @@ LastGoodConfig read_adapter_settings() {
 Result<Site> open_site(const Config& config, bool needs_node) {
   Result<Node> node = discover_node();
   if (!node && needs_node) return node.take_error();
-  return Site{.node = std::move(node).value_or({}), .config = config, .verify = verify, .look = look};
+  Site site{.node = std::move(node).value_or({}), .config = config, .verify = verify, .report = report, .look = look};
+  site.can_go_unfenced = can_go_unfenced(site.node);
+  return site;
 }
 
 Result<void> as_mode_says(const Config& config, std::string_view if_refused,

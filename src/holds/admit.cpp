@@ -8,19 +8,9 @@
 #include "fence/cgroup_tree.h"
 #include "holds/guard.h"
 #include "holds/history.h"
-#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
-
-Result<void> report(const Site& site, const Admission& admission, const Plan& plan) {
-  TRY(foresee_cgroup_fence(*admission.placement));
-  const std::vector<std::string> paths = paths_of(plan.closed_nodes);
-  log_line(LOG_INFO, text("report: {} keeps {}; would close {}", admission.subject,
-                          admission.gpus.empty() ? "no GPU" : site.node.describe(admission.gpus),
-                          paths.empty() ? "nothing" : join(paths, " ")));
-  return {};
-}
 
 void note_fence(Hold& hold, const Cgroup& fenced) {
   if (hold.id.empty()) hold.id = text("{}-{:016x}", hold.uid, stable_hash(fenced.path));
@@ -62,15 +52,15 @@ Result<Admitted> admit(const Site& site, Admission admission) {
 
   if (admission.placement && mode == Mode::enforce) {
     Result<Cgroup> fenced = set_cgroup_fence(*admission.placement, admitted.plan);
-    if (fenced || admission.is_command || !can_go_unfenced(site.node))
+    if (fenced || admission.is_command || !site.can_go_unfenced)
       admitted.fenced = TRY(std::move(fenced));
   }
   if (admitted.fenced && admission.hold) note_fence(*admission.hold, *admitted.fenced);
   if (admitted.fenced && site.verify != nullptr)
     TRY(site.verify(site, admission, *admitted.fenced, admitted.plan));
   if (admission.hold && !admission.hold->id.empty()) TRY(record(site, *admission.hold));
-  if (admission.placement && mode == Mode::report && !admission.subject.empty())
-    TRY(report(site, admission, admitted.plan));
+  if (admission.placement && mode == Mode::report && !admission.subject.empty() && site.report != nullptr)
+    TRY(site.report(site, admission, admitted.plan));
   return admitted;
 }
 

@@ -34,6 +34,7 @@ Result<void> read_machine(Site& site) {
                optional_at<uint32_t>(record, "mig_major"),
                nodes_at(record, "displays"),
                nodes_at(record, "strays")};
+  site.can_go_unfenced = is_true_at(record, "can_go_unfenced");
   for (const Json& entry : member(record, "gpus")) {
     Gpu& gpu = site.node.gpus.emplace_back(Gpu{.runtime = static_cast<Runtime>(number_at(entry, "runtime")),
                                                .address = text_at(entry, "address"),

@@ -15,10 +15,15 @@ struct Site {
   Ledger ledger;
   std::string lasting = kLastingFolder;  // for what outlasts a reboot
 
-  // Asks the kernel whether a new fence holds. Null in the service, whose caller does that itself.
+  bool can_go_unfenced = false;  // as in node/driverless.h
+
+  // These are an adapter's. The service leaves them null: its caller does the first two itself, and it has the
+  // monitor look beforehand.
+  // Asks the kernel whether a new fence holds.
   Result<void> (*verify)(const Site&, const Admission&, const Cgroup&, const Plan&) = nullptr;
-  // Has the monitor look for work in progress, before the guard closes a GPU. Null for those who have seen to
-  // that.
+  // Logs the fence that "enforce" would have set.
+  Result<void> (*report)(const Site&, const Admission&, const Plan&) = nullptr;
+  // Has the monitor look for work in progress, before the guard closes a GPU.
   void (*look)(const Site&) = nullptr;
 };
 

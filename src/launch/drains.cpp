@@ -1,5 +1,8 @@
 #include "launch/drains.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "holds/calendar.h"
 
 namespace gpufence {

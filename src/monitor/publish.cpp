@@ -1,6 +1,7 @@
 #include "monitor/publish.h"
 
 #include "base/json.h"
+#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
@@ -33,7 +34,7 @@ Result<void> publish_machine(const Site& site) {
                                                 {"guard", site.config.guard},
                                                 {"gpus_per_user", site.config.limits.gpus_per_user},
                                                 {"time", site.config.limits.time_s},
-                                                {"gpus", gpus},
+                                                {"gpus", gpus}, {"can_go_unfenced", can_go_unfenced(site.node)},
                                                 {"mig_major", site.node.mig_major},
                                                 {"displays", encode_nodes(site.node.displays)},
                                                 {"strays", encode_nodes(site.node.strays)}});

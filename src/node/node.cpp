@@ -23,24 +23,11 @@ bool Node::reaches(const GpuRef& ref) const {
   return ref.mig ? gpu.mig[*ref.mig].reachable : gpu.reachable;
 }
 
-std::optional<VisibleIndex> Node::visible_index(HostIndex index) const {
-  if (!(*this)[index].reachable) return std::nullopt;
-  return static_cast<VisibleIndex>(std::count_if(gpus.begin(), gpus.begin() + value_of(index),
-                                                 [](const Gpu& gpu) { return gpu.reachable; }));
-}
-
 std::string Node::id_of(const GpuRef& ref) const {
   const Gpu& gpu = (*this)[ref.gpu];
   if (!ref.mig) return gpu.id();
   const MigInstance& instance = gpu.mig[*ref.mig];
   return instance.uuid.empty() ? "MIG-" + gpu.id() + instance_suffix(instance) : instance.uuid;
-}
-
-std::vector<std::string> Node::ids_of(const std::vector<GpuRef>& refs) const {
-  std::vector<std::string> ids;
-  ids.reserve(refs.size());
-  for (const GpuRef& ref : refs) ids.push_back(id_of(ref));
-  return ids;
 }
 
 std::string Node::address_of(const GpuRef& ref) const {
@@ -65,19 +52,6 @@ std::optional<GpuRef> Node::at_address(std::string_view address) const {
     }
   }
   return std::nullopt;
-}
-
-std::string Node::describe(const GpuRef& ref) const {
-  const auto index = visible_index(ref.gpu);
-  const std::string id = short_id(id_of(ref));
-  return ref.mig || !index ? id : text("{} ({})", value_of(*index), id);
-}
-
-std::string Node::describe(const std::vector<GpuRef>& refs) const {
-  std::vector<std::string> names;
-  names.reserve(refs.size());
-  for (const GpuRef& ref : refs) names.push_back(describe(ref));
-  return names.empty() ? "none" : join(names, ", ");
 }
 
 std::vector<DeviceNode> Node::nodes_of(const GpuRef& ref) const {
@@ -114,38 +88,6 @@ std::vector<GpuRef> common_gpus(const std::vector<GpuRef>& wanted, const std::ve
     }
   }
   return common;
-}
-
-std::vector<std::string> paths_of(const std::vector<DeviceNode>& nodes, std::string_view without) {
-  std::vector<std::string> paths;
-  paths.reserve(nodes.size());
-  for (const DeviceNode& device : nodes)
-    paths.emplace_back(after_prefix(device.path, without).value_or(device.path));
-  return paths;
-}
-
-std::string_view name_of(Vendor vendor) {
-  switch (vendor) {
-    case Vendor::nvidia:
-      return "nvidia";
-    case Vendor::amd:
-      return "amd";
-    case Vendor::intel:
-      return "intel";
-    case Vendor::other:
-      break;
-  }
-  return "other";
-}
-
-std::string short_id(std::string_view id) {
-  constexpr size_t kShortLength = 12;
-  const size_t slash = id.find('/');
-  if (id.starts_with("MIG-GPU-") && slash != std::string_view::npos) {
-    return text("{}{}", id.substr(0, std::min(slash, kShortLength + 4)), id.substr(slash));
-  }
-  const bool is_uuid = (id.starts_with("GPU-") || id.starts_with("MIG-")) && slash == std::string_view::npos;
-  return std::string(is_uuid ? id.substr(0, kShortLength) : id);
 }
 
 Result<std::vector<GpuRef>> gpus_at(const Node& node, const std::vector<std::string>& addresses) {

@@ -10,24 +10,7 @@
 #include "base/subprocess.h"
 #include "process/proc_files.h"
 
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434  // the same on every architecture
-#endif
-
 namespace gpufence {
-
-bool has_ended(pid_t pid) {
-  if (pid <= 0 || (kill(pid, 0) != 0 && errno == ESRCH)) return true;
-  return proc_status(pid).value_or(ProcStatus{}).has_exited;
-}
-
-Fd open_process(pid_t pid) {
-  Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  pollfd ended{pidfd.get(), POLLIN, 0};
-  if (!pidfd || poll(&ended, 1, 0) <= 0) return pidfd;
-  errno = ESRCH;
-  return {};
-}
 
 bool ExitWatch::add(pid_t pid) {
   if (Fd pidfd = open_process(pid)) {

@@ -7,14 +7,9 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "process/identity.h"
 
 namespace gpufence {
-
-// Whether all of its threads have exited, reaped or not. One that /proc hides has ended only once reaped.
-bool has_ended(pid_t pid);
-
-// A pidfd for a live process. errno is ESRCH where it has ended, and ENOSYS before Linux 5.3.
-Fd open_process(pid_t pid);
 
 class ExitWatch {
  public:

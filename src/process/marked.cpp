@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "process/exit_watch.h"
+#include "process/identity.h"
 #include "process/proc_files.h"
 
 namespace gpufence {

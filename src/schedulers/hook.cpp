@@ -10,7 +10,8 @@
 #include "fence/usable.h"
 #include "fence/verify.h"
 #include "holds/adapters.h"
-#include "node/driverless.h"
+#include "base/users.h"
+#include "base/json.h"
 
 namespace gpufence {
 
@@ -45,13 +46,17 @@ Result<std::vector<VariableChange>> fence_through_service(const Site& site, cons
   Result<FenceKind> fence = ask_service_for_fence(plan, details);
   if (!fence && fence.error().code == ECONNREFUSED) {
     // A cluster's nodes often share one configuration, and those without GPUs need no service.
-    if (can_go_unfenced(site.node)) return std::vector<VariableChange>();
+    if (site.can_go_unfenced) return std::vector<VariableChange>();
     return fail("the gpufence service is not running on {}, so the job cannot be fenced", host_name())
         .hint("the administrator must start it: see 'gpufence setup service'")
         .with_code(ECONNREFUSED);
   }
   if (!fence) return fence.take_error();
-  if (*fence == FenceKind::env) return std::vector<VariableChange>();
+  if (*fence == FenceKind::env) {
+    const std::string subject = text("{} job {} of {}", grant.job.value_or(Job{}).title, text_at(details, "job"), user_name(getuid()));
+    if (site.config.mode == Mode::report) TRY(site.report(site, {.subject = subject, .gpus = grant.gpus}, plan));
+    return std::vector<VariableChange>();
+  }
   TRY(verify_fence(plan));
   TRY(drop_closed_descriptors(plan, *fence));
   return job_variables(site, {grant.job, share.value_or(grant.gpus)}, grant.gpus, *fence,

@@ -1,7 +1,7 @@
 #include "service/endings.h"
 
 #include "holds/leftovers.h"
-#include "process/exit_watch.h"
+#include "process/identity.h"
 
 namespace gpufence {
 

@@ -88,13 +88,8 @@ Result<Json> fence_caller(const Site& site, const Caller& caller, const Json& re
     placement.existing = TRY(highest_owned_cgroup(placement.parent, caller.uid()));
 
   const Hold hold = TRY(hold_for(site, caller, request, site.node.addresses_of(gpus)));
-  const Witness* witness = find_witness(text_at(request, "scheduler"));
-  Result<Admitted> admitted = admit(
-      site, {.subject = text("{} job {}", witness != nullptr ? witness->title : "", text_at(request, "job")),
-             .hold = hold,
-             .gpus = gpus,
-             .placement = placement,
-             .is_command = witness == nullptr});
+  const bool is_command = find_witness(text_at(request, "scheduler")) == nullptr;
+  Result<Admitted> admitted = admit(site, {"", hold, gpus, placement, is_command});
   if (!admitted && hold.is_schedulers()) count_refusal(site.ledger, site.config.mode);
   return answer_for(TRY(std::move(admitted)));
 }

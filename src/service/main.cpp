@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "base/files.h"
-#include "base/installation.h"
 #include "service/listener.h"
 #include "service/server.h"
 
@@ -27,7 +26,7 @@ Result<void> run() {
   const size_t most = quarter_of_the_descriptors();
   Children children(listener.get());
   Queue queue(site, children, TRY(Locks::open()), most);
-  Steward steward(site, children, queue, text("{}/gpufence-monitor", parent_path(TRY(own_program()))));
+  Steward steward(site, children, queue, text("{}/gpufence-monitor", parent_path(TRY(read_link("/proc/self/exe")))));
   return run_server({site, children, queue, steward}, listener, most, tell_systemd_of_readiness);
 }
 
