@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/subprocess.h"
+#include "base/text.h"
 #include "fence/cgroup_tree.h"
 #include "fence/descriptors.h"
 #include "fence/usable.h"
@@ -12,10 +13,9 @@
 #include "holds/observed.h"
 #include "holds/refusals.h"
 #include "node/discover.h"
+#include "node/driverless.h"
 #include "node/guard_notice.h"
 #include "plan/hand_down.h"
-#include "base/text.h"
-#include "node/driverless.h"
 
 namespace gpufence {
 namespace {
@@ -69,7 +69,11 @@ LastGoodConfig read_adapter_settings() {
 Result<Site> open_site(const Config& config, bool needs_node) {
   Result<Node> node = discover_node();
   if (!node && needs_node) return node.take_error();
-  Site site{.node = std::move(node).value_or({}), .config = config, .verify = verify, .report = report, .look = look};
+  Site site{.node = std::move(node).value_or({}),
+            .config = config,
+            .verify = verify,
+            .report = report,
+            .look = look};
   site.can_go_unfenced = can_go_unfenced(site.node);
   return site;
 }

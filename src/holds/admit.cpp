@@ -52,8 +52,7 @@ Result<Admitted> admit(const Site& site, Admission admission) {
 
   if (admission.placement && mode == Mode::enforce) {
     Result<Cgroup> fenced = set_cgroup_fence(*admission.placement, admitted.plan);
-    if (fenced || admission.is_command || !site.can_go_unfenced)
-      admitted.fenced = TRY(std::move(fenced));
+    if (fenced || admission.is_command || !site.can_go_unfenced) admitted.fenced = TRY(std::move(fenced));
   }
   if (admitted.fenced && admission.hold) note_fence(*admission.hold, *admitted.fenced);
   if (admitted.fenced && site.verify != nullptr)

@@ -17,9 +17,8 @@ struct Site {
 
   bool can_go_unfenced = false;  // as in node/driverless.h
 
-  // These are an adapter's. The service leaves them null: its caller does the first two itself, and it has the
-  // monitor look beforehand.
-  // Asks the kernel whether a new fence holds.
+  // These are an adapter's. The service leaves them null: its caller does the first two itself, and it has
+  // the monitor look beforehand. Asks the kernel whether a new fence holds.
   Result<void> (*verify)(const Site&, const Admission&, const Cgroup&, const Plan&) = nullptr;
   // Logs the fence that "enforce" would have set.
   Result<void> (*report)(const Site&, const Admission&, const Plan&) = nullptr;

@@ -34,7 +34,8 @@ Result<void> publish_machine(const Site& site) {
                                                 {"guard", site.config.guard},
                                                 {"gpus_per_user", site.config.limits.gpus_per_user},
                                                 {"time", site.config.limits.time_s},
-                                                {"gpus", gpus}, {"can_go_unfenced", can_go_unfenced(site.node)},
+                                                {"gpus", gpus},
+                                                {"can_go_unfenced", can_go_unfenced(site.node)},
                                                 {"mig_major", site.node.mig_major},
                                                 {"displays", encode_nodes(site.node.displays)},
                                                 {"strays", encode_nodes(site.node.strays)}});

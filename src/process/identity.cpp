@@ -11,7 +11,6 @@
 #define SYS_pidfd_open 434  // the same on every architecture
 #endif
 
-
 namespace gpufence {
 
 bool has_ended(pid_t pid) {

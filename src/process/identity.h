@@ -26,5 +26,4 @@ bool has_ended(pid_t pid);
 // A pidfd for a live process. errno is ESRCH where it has ended, and ENOSYS before Linux 5.3.
 Fd open_process(pid_t pid);
 
-
 }  // namespace gpufence

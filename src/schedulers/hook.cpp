@@ -4,14 +4,14 @@
 
 #include "base/files.h"
 #include "base/installation.h"
+#include "base/json.h"
 #include "base/subprocess.h"
+#include "base/users.h"
 #include "fence/descriptors.h"
 #include "fence/service_client.h"
 #include "fence/usable.h"
 #include "fence/verify.h"
 #include "holds/adapters.h"
-#include "base/users.h"
-#include "base/json.h"
 
 namespace gpufence {
 
@@ -53,8 +53,10 @@ Result<std::vector<VariableChange>> fence_through_service(const Site& site, cons
   }
   if (!fence) return fence.take_error();
   if (*fence == FenceKind::env) {
-    const std::string subject = text("{} job {} of {}", grant.job.value_or(Job{}).title, text_at(details, "job"), user_name(getuid()));
-    if (site.config.mode == Mode::report) TRY(site.report(site, {.subject = subject, .gpus = grant.gpus}, plan));
+    const std::string subject = text("{} job {} of {}", grant.job.value_or(Job{}).title,
+                                     text_at(details, "job"), user_name(getuid()));
+    if (site.config.mode == Mode::report)
+      TRY(site.report(site, {.subject = subject, .gpus = grant.gpus}, plan));
     return std::vector<VariableChange>();
   }
   TRY(verify_fence(plan));

@@ -26,7 +26,8 @@ Result<void> run() {
   const size_t most = quarter_of_the_descriptors();
   Children children(listener.get());
   Queue queue(site, children, TRY(Locks::open()), most);
-  Steward steward(site, children, queue, text("{}/gpufence-monitor", parent_path(TRY(read_link("/proc/self/exe")))));
+  Steward steward(site, children, queue,
+                  text("{}/gpufence-monitor", parent_path(TRY(read_link("/proc/self/exe")))));
   return run_server({site, children, queue, steward}, listener, most, tell_systemd_of_readiness);
 }
 
