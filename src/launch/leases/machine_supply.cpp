@@ -1,5 +1,6 @@
 #include "launch/leases/machine_supply.h"
 
+#include <algorithm>
 #include <ctime>
 
 #include "holds/calendar.h"
