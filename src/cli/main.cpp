@@ -6,6 +6,7 @@
 #include "cli/offers.h"
 #include "cli/output.h"
 #include "cli/spelling.h"
+#include "launch/left_over.h"
 
 namespace gpufence::cli {
 
@@ -56,6 +57,8 @@ Result<int> invoke(const Command& command, int argc, char** argv) {
   if (!arguments) return arguments.take_error().hint(text("see 'gpufence {} --help'", command.name));
   if (arguments->has("help")) return show(help_for(command));
   try {
+    // It is for doctor to point those out.
+    if (command.name != std::string_view("doctor")) TRY(drop_left_over_variables());
     return command.run(*arguments);
   } catch (const std::exception& error) {
     return fail("internal error: {}", error.what());

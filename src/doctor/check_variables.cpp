@@ -95,6 +95,17 @@ size_t egl_device_count(const Case& seen) {
 
 }  // namespace
 
+Outcome variables_left_over(const Case& seen) {
+  if (seen.left_over.empty()) return {};
+  return Diagnosis{
+      Severity::warning,
+      "it has the variables of a gpufence run that it is not part of, and holds no GPU",
+      text("GPUFENCE_GPUS={}", shell_word(seen.variable("GPUFENCE_GPUS").value_or(""))),
+      "'at' and similar programs keep the environment, and start the work outside the run's fence",
+      {{Actor::user, "take GPUs of its own", "gpufence run -- COMMAND"},
+       {Actor::user, "or drop the variables", "unset " + join(seen.left_over, " ")}}};
+}
+
 Outcome mask_missing(const Case& seen) {
   if (!seen.has_own_grant() || job_without_gpu(seen)) return {};
   for (const RuntimeView& view : seen.views) {

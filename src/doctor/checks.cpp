@@ -44,6 +44,7 @@ constexpr std::array kChecks{
     Check{"mps-foreign", mps_foreign, kOfNode},
     Check{"egl-index-wrong", egl_index_wrong},
     Check{"gpu-closed", gpu_closed, kOfNode},
+    Check{"variables-left-over", variables_left_over},
     Check{"outside-job", outside_job},
     Check{"mask-missing", mask_missing, kNeedsReach},
     Check{"not-enforced", not_enforced, kNeedsReach},

@@ -82,6 +82,7 @@ Outcome fence_escapable(const Case& seen);
 Outcome peer_gpu_hidden(const Case& seen);
 
 // check_variables.cpp
+Outcome variables_left_over(const Case& seen);
 Outcome mask_missing(const Case& seen);
 Outcome mask_out_of_range(const Case& seen);
 Outcome mask_wrong_gpu(const Case& seen);

@@ -4,6 +4,7 @@
 #include "doctor/advisers.h"
 #include "doctor/collect.h"
 #include "launch/launch.h"
+#include "launch/left_over.h"
 #include "node/gpu_ids.h"
 #include "node/nvml.h"
 #include "plan/hand_down.h"
@@ -31,12 +32,14 @@ void learn_instance_uuids(Node& node, const Refs& given, std::string_view names)
 
 // A container with a host name of its own keeps only the public variable.
 std::optional<Grant> given_by_gpufence(Facts& facts) {
+  facts.left_over = left_over_variables(facts.node, facts.process);
+  if (!facts.left_over.empty()) return std::nullopt;
   const std::optional<std::string> names = facts.variable("GPUFENCE_GPUS");
-  Result<std::optional<Grant>> scope = inherited_grant(facts.node, facts.process.environment, facts.job);
-  if (!scope) facts.lost_gpu = scope.error().message;
-  if (scope && *scope) {
-    learn_instance_uuids(facts.node, (*scope)->gpus, names.value_or(""));
-    return scope.take();
+  Result<std::optional<Grant>> inherited = inherited_grant(facts.node, facts.process.environment, facts.job);
+  if (!inherited) facts.lost_gpu = inherited.error().message;
+  if (inherited && *inherited) {
+    learn_instance_uuids(facts.node, (*inherited)->gpus, names.value_or(""));
+    return inherited.take();
   }
   if (!names || (facts.job && facts.container.empty()))
     return std::nullopt;  // inherited from the shell that submitted the job

@@ -79,10 +79,11 @@ struct Facts {
   std::vector<GpuRef> owned;     // with a grant: all that it may reach without trespassing
   std::vector<GpuRef> recorded;  // all of its job's, where the adapter has noted them
   bool granted_by_gpufence = false;
-  std::string lost_gpu;              // why a GPU of its job is not on this node at all
-  std::vector<Job> jobs_outside_of;  // its owner's jobs on this node, where it is in the cgroup of none
-  std::string writable_cgroup;       // one above its fence, into which its owner may move it
-  std::string user_manager;          // the socket of its owner's `systemd --user`
+  std::vector<std::string> left_over;  // variables of a run that it is not part of
+  std::string lost_gpu;                // why a GPU of its job is not on this node at all
+  std::vector<Job> jobs_outside_of;    // its owner's jobs on this node, where it is in the cgroup of none
+  std::string writable_cgroup;         // one above its fence, into which its owner may move it
+  std::string user_manager;            // the socket of its owner's `systemd --user`
 
   std::vector<GpuCard> driverless;  // cards on the bus that have no driver for computing
   size_t unmanaged_switches = 0;    // NVSwitches, where no fabric manager runs

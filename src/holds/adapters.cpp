@@ -99,7 +99,7 @@ std::vector<VariableChange> job_variables(const Site& site, const Grant& grant,
                                 .fence = fence,
                                 .driver_libraries = site.config.container_driver_libraries};
   std::vector<VariableChange> changes = variables_for(site.node, request, process);
-  changes.push_back(grant.job ? scope_variable(site.node, grant) : VariableChange{kScopeVariable, {}});
+  changes.push_back(grant.job ? hand_down_variable(site.node, grant) : VariableChange{kHandDownVariable, {}});
   return changes;
 }
 

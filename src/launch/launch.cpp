@@ -83,7 +83,7 @@ std::vector<VariableChange> variables_for(const Launch& launch, const std::vecto
 std::vector<VariableChange> environment(const Launch& launch, FenceKind fence, IdFormat format) {
   std::vector<VariableChange> changes = variables_for(
       launch, fence == FenceKind::env ? reachable_gpus(launch.node) : launch.grant.gpus, fence, format);
-  changes.push_back(scope_variable(launch.node, launch.grant));
+  changes.push_back(hand_down_variable(launch.node, launch.grant));
   return changes;
 }
 

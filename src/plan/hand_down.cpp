@@ -13,16 +13,16 @@ Job job_in(const std::vector<std::string_view>& fields) {
 
 }  // namespace
 
-VariableChange scope_variable(const Node& node, const Grant& grant) {
+VariableChange hand_down_variable(const Node& node, const Grant& grant) {
   const Job job = grant.job.value_or(Job{});
   return {
-      kScopeVariable,
+      kHandDownVariable,
       join({host_name(), job.scheduler, job.id, job.step, join(node.addresses_of(grant.gpus), ",")}, "|")};
 }
 
-Result<std::optional<Grant>> read_scope(const Node& node, const Environment& environment,
-                                        const std::optional<Job>& enclosing) {
-  const std::string value = environment.get(kScopeVariable).value_or("");
+Result<std::optional<Grant>> read_hand_down(const Node& node, const Environment& environment,
+                                            const std::optional<Job>& enclosing) {
+  const std::string value = environment.get(kHandDownVariable).value_or("");
   const auto fields = split(value, '|');
   if (fields.size() != 5 || fields[0] != host_name()) return std::optional<Grant>();
   const Job job = job_in(fields);
@@ -40,7 +40,7 @@ Result<std::optional<Grant>> read_scope(const Node& node, const Environment& env
 }
 
 std::string stated_fence(const Environment& environment, const std::optional<Job>& enclosing) {
-  const std::string value = environment.get(kScopeVariable).value_or("");
+  const std::string value = environment.get(kHandDownVariable).value_or("");
   const auto fields = split(value, '|');
   // The host is left out, since a container may have a name of its own.
   if (enclosing && fields.size() == 5 && *enclosing != job_in(fields)) return "";

@@ -8,14 +8,14 @@
 
 namespace gpufence {
 
-inline constexpr const char* kScopeVariable = "GPUFENCE_SCOPE";
+inline constexpr const char* kHandDownVariable = "GPUFENCE_SCOPE";
 
-VariableChange scope_variable(const Node& node, const Grant& grant);
+VariableChange hand_down_variable(const Node& node, const Grant& grant);
 
 // None where the variable is unset or was set for another host, job or step than `enclosing`.
 // The variable does not hold the job's title.
-Result<std::optional<Grant>> read_scope(const Node& node, const Environment& environment,
-                                        const std::optional<Job>& enclosing);
+Result<std::optional<Grant>> read_hand_down(const Node& node, const Environment& environment,
+                                            const std::optional<Job>& enclosing);
 
 // GPUFENCE_FENCE, or empty where it came along from another job or step. A scheduler's daemon starts a
 // step outside the fence that asked for it.

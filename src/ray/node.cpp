@@ -157,7 +157,7 @@ class Supervisor {
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return fail_errno("cannot adopt Ray's processes");
     return children_.start(
         {.command = fenced(program, choice, order.settings, folder, python),
-         .variables = {scope_variable(launch_.node, launch_.grant),
+         .variables = {hand_down_variable(launch_.node, launch_.grant),
                        needs_variable(launch_.node, gpus),
                        {"RAY_ADDRESS", order.is_head() ? std::nullopt : std::optional(order.address)}},
          .input = null.get(),

@@ -21,7 +21,7 @@ struct Routes {
 // Every node of the job that `job_id` names or that the caller is in, where its scheduler can start steps
 // there; else this machine.
 // `here` is the caller's own launch, or why there is none. `choice` holds the user's --gpus or --gpu-ids.
-// A process that is started directly finds the GPUs of `here` in the scope variable.
+// A process that is started directly finds the GPUs of `here` in the hand-down variable.
 Result<Routes> find_routes(const Result<Launch>& here, const std::optional<std::string>& job_id,
                            const Words& choice);
 

@@ -157,7 +157,7 @@ Result<MaybeGrant> find_job_grant(const Node& node, const Process& process,
 
 Result<MaybeGrant> inherited_grant(const Node& node, const Environment& environment,
                                    const std::optional<Job>& enclosing) {
-  MaybeGrant grant = TRY(read_scope(node, environment, enclosing));
+  MaybeGrant grant = TRY(read_hand_down(node, environment, enclosing));
   if (grant && grant->job) grant->job = job_named(grant->job->scheduler, grant->job->id, grant->job->step);
   return grant;
 }

@@ -156,16 +156,16 @@ void Queue::place(const Caller& caller, const Ticket& ticket) {
 }
 
 bool Queue::is_passed_over(const Waiter& waiter) const {
-  const ProcessId& process = waiter.ticket.lease.leader;
-  if (!waiter.connection && (monotonic_ms() > started_ms_ + kTimeToReturnMs || !is_alive(process)))
+  if (!waiter.connection &&
+      (monotonic_ms() > started_ms_ + kTimeToReturnMs || !is_waiting(waiter.ticket.lease)))
     return true;
-  return is_suspended(process.pid);
+  return is_suspended(waiter.ticket.lease.leader.pid);
 }
 
-std::map<std::string, Addresses> Queue::decide(const std::vector<Hold>& holds,
-                                               const Observed& observed) const {
+std::map<std::string, Addresses> Queue::decide(const std::vector<Hold>& holds, const Observed& observed,
+                                               Supply* left) const {
   std::map<std::string, Addresses> grants;
-  if (waiters_.empty()) return grants;
+  if (waiters_.empty() && left == nullptr) return grants;
   Supply supply = machine_supply(site_, holds, observed);
   for (auto& [address, part] : supply.parts) {
     if (part.is_free() && locks_.is_taken(gpu_byte("", address)).value_or(true))
@@ -178,7 +178,16 @@ std::map<std::string, Addresses> Queue::decide(const std::vector<Hold>& holds,
     take(share, ticket.need, ticket.lease.uid, supply);
     if (share.is_enough && waiter->connection) grants[ticket.lease.id] = share.gpus;
   }
+  if (left != nullptr) *left = std::move(supply);
   return grants;
+}
+
+Result<Json> Queue::foresee(uid_t uid, const Json& request, const Observed& observed) const {
+  const Need need = TRY(within_limits(TRY(need_in(request, site_.node)), uid, site_.config.limits, observed));
+  Supply left;
+  decide(TRY(site_.ledger.list()).holds, observed, &left);
+  const Share share = share_of(need, uid, left);
+  return Json{{"granted", share.is_enough ? share.gpus : Addresses()}};
 }
 
 bool Queue::could_serve(const std::vector<Hold>& holds, const Observed& observed) const {
@@ -200,7 +209,7 @@ void Queue::serve(const std::vector<Hold>& holds, const Observed& observed) {
         continue;
       }
     } else if (!waiter->connection && waiter->is_placed &&
-               (!is_alive(lease.leader) ||
+               (!is_waiting(lease) ||
                 (monotonic_ms() > started_ms_ + kPlaceIsKeptMs && !is_suspended(lease.leader.pid)))) {
       waiter = drop(waiter, false);
       continue;

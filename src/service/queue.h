@@ -7,6 +7,7 @@
 #include "holds/site.h"
 #include "launch/leases/locks.h"
 #include "launch/leases/tickets.h"
+#include "policy/supply.h"
 #include "service/caller.h"
 #include "service/children.h"
 
@@ -22,6 +23,9 @@ class Queue {
 
   // Gives the caller a place, or the place or the lease that it has already, and keeps its connection.
   Result<void> join(Caller& caller, const Json& request, const Observed& observed);
+
+  // What such a request would be granted now, if anything.
+  Result<Json> foresee(uid_t uid, const Json& request, const Observed& observed) const;
 
   // Whether `serve` would grant anything.
   bool could_serve(const std::vector<Hold>& holds, const Observed& observed) const;
@@ -51,7 +55,8 @@ class Queue {
   Result<Waiters::iterator> add(const Caller& caller, const Json& request, const std::optional<Hold>& earlier,
                                 const Observed& observed);
   void place(const Caller& caller, const Ticket& ticket);
-  std::map<std::string, Addresses> decide(const std::vector<Hold>& holds, const Observed& observed) const;
+  std::map<std::string, Addresses> decide(const std::vector<Hold>& holds, const Observed& observed,
+                                          Supply* left = nullptr) const;
   bool is_passed_over(const Waiter& waiter) const;
   Result<void> grant(const Waiter& waiter, const Addresses& gpus, const Observed& observed);
   Waiters::iterator find(const std::string& id);

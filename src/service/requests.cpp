@@ -106,6 +106,7 @@ Result<Json> dispatch(const Service& service, Caller& caller, const Json& reques
   if (ask == "containers") return make_containers_cgroup(service.site, caller, request);
   if (ask == "reserve") return reserve(service.site, caller, request);
   if (ask == "cancel") return cancel(service, caller, text_at(request, "id"), text_at(request, "reason"));
+  if (ask == "foresee") return service.queue.foresee(caller.uid(), request, service.steward.observed());
   if (ask == "look") return Json::object();
   if (ask != "lease")
     return fail("this service does not know that request").hint("it may be older than this gpufence");
@@ -118,8 +119,8 @@ Result<Json> dispatch(const Service& service, Caller& caller, const Json& reques
 bool needs_look(const Site& site, const Json& request) {
   const auto is_new = [&](const Addresses& gpus) { return !gpus_at(site.node, gpus); };
   const Need need = decode_need(request);
-  return text_at(request, "ask") == "look" || is_new(list_at(request, "gpus")) ||
-         std::any_of(need.pools.begin(), need.pools.end(), is_new) ||
+  return text_at(request, "ask") == "look" || text_at(request, "ask") == "foresee" ||
+         is_new(list_at(request, "gpus")) || std::any_of(need.pools.begin(), need.pools.end(), is_new) ||
          (request.contains("scheduler") && wants_guard(site.config) && may_be_in_use(site.node));
 }
 

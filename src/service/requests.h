@@ -3,6 +3,7 @@
 //
 // - fence (gpus, on_owned_cgroup, scheduler, job) closes all other GPUs to the caller.
 // - lease (count, pools, mark, and more) answers with a place in the queue, and later with GPUs.
+// - foresee (count, pools, and more) answers with the GPUs that `lease` would get now.
 // - fenced (fence) notes the fence that a lease's leader has set itself.
 // - containers (kind, id) makes a cgroup for the containers of one of the caller's holds.
 // - reserve (gpus, since, until, name) books those GPUs, and answers with an id.

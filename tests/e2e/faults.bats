@@ -12,20 +12,23 @@ load lib/service
 setup() { need strace /usr/bin/python3; }
 teardown() { stop_node; }
 
-# sweep job|lease|service STRIDE
+# sweep SCRIPT MODE SAMPLES
 sweep() {
-  local sample=("$2" EIO)
-  [ -z "${GPUFENCE_TEST_FAULTS-}" ] || sample=(1 "$GPUFENCE_TEST_FAULTS")
+  local sample=("$3" EIO)
+  [ -z "${GPUFENCE_TEST_FAULTS-}" ] || sample=(0 "$GPUFENCE_TEST_FAULTS")
   assert_equal "$(unfenced gpufence-probe)" "$(all_gpu_nodes)"
-  /usr/bin/python3 -B "$SOURCE/tests/e2e/lib/fault_sweep.py" "$FENCE" "$1" "${sample[@]}"
+  /usr/bin/python3 -B "$SOURCE/tests/e2e/lib/$1_sweep.py" "$FENCE" "$2" "${sample[@]}"
 }
-in_a_job() { sweep job 7; }
+in_a_job() { sweep fault job 25; }
 with_a_lease() {
   as user2 gpufence run --fence env -G 0,1 sleep 10000 >/dev/null 2>&1 &
   await is_busy -G 0
-  sweep lease 11
+  sweep fault lease 15
 }
-in_the_service() { start_service && sweep service 7; }
+in_the_service() { start_service && sweep fault service 20; }
+# With the right to trace, the service refuses a caller that strace already holds.
+in_the_wrapper() { start_service setpriv --bounding-set -sys_ptrace && sweep adapter condor 40; }
+in_the_pbs_helper() { sweep adapter pbs 40; }
 
 @test "cgroup2: each system call of a launch in a job fails in turn" { under cgroup2 in_a_job; }
 @test "cgroup1: each system call of a launch in a job fails in turn" { under cgroup1 in_a_job; }
@@ -37,6 +40,8 @@ in_the_service() { start_service && sweep service 7; }
 @test "landlock: each system call of a launch with a lease fails in turn" { under landlock with_a_lease; }
 @test "cgroup2: each system call of the service fails in turn" { under cgroup2 in_the_service; }
 @test "cgroup1: each system call of the service fails in turn" { under cgroup1 in_the_service; }
+@test "each system call of HTCondor's wrapper fails in turn" { under cgroup2 in_the_wrapper; }
+@test "each system call of the PBS helper fails in turn" { under cgroup2 in_the_pbs_helper; }
 
 # gets FENCE USER INDEX [OPTIONS OF run...]
 gets() {

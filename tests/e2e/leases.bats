@@ -9,6 +9,7 @@ load lib/doctor
 
 teardown() { stop_node; }
 story() { start_node "${@:2}" && run_story "$1"; }
+served() { start_node "${@:2}" && on_node start_service && run_story "$1"; }
 
 side_by_side() {
   assert_equal "$(as user1 env CUDA_VISIBLE_DEVICES=0 gpufence-probe)" "$(gpu_nodes {0..7})"
@@ -28,6 +29,7 @@ side_by_side() {
   await no_keeper_is_left
 }
 @test "each user gets GPUs of their own, on one NUMA node where they fit" { story side_by_side; }
+@test "service: each user gets GPUs of their own" { served side_by_side; }
 
 waiting() {
   hold user1 a -G 0-6
@@ -45,8 +47,13 @@ waiting() {
   assert_has "after waiting in the queue"
   finish a
   await has_started b
+  hold user4 c -g 5
+  try as user3 gpufence run --dry-run true
+  assert_lacks "after waiting"
+  assert_has "$(as user3 gpufence run printenv GPUFENCE_GPUS)"
 }
 @test "a waiter sees its place and the holders, and --wait ends it with 75" { story waiting; }
+@test "service: a waiter sees its place and the holders" { served waiting; }
 
 impossible() {
   refuses() {
@@ -91,6 +98,7 @@ in_turn() {
   assert_equal "$(paste -sd ' ' order)" "rest s0 t1 u1 s1 t2 s2 s3"
 }
 @test "the queue takes users in turn, so a sweep does not block the rest" { story in_turn; }
+@test "service: the queue takes users in turn" { served in_turn; }
 
 large_request() {
   hold user1 a -g 4
@@ -106,6 +114,7 @@ large_request() {
   await has_started small
 }
 @test "a large request is not starved by small ones" { story large_request; }
+@test "service: a large request is not starved" { served large_request; }
 
 suspended() {
   hold user1 a -g all
@@ -121,6 +130,7 @@ suspended() {
   await has_started stopped
 }
 @test "a suspended waiter blocks nobody, and has its place back when it goes on" { story suspended; }
+@test "service: a suspended waiter blocks nobody" { served suspended; }
 
 frozen() {
   hold user1 a -g all
@@ -134,6 +144,7 @@ frozen() {
   finish frozen
 }
 @test "a waiter that does not take its turn is passed over" { story frozen --cgroup v2; }
+@test "service: a frozen waiter is passed over" { served frozen --cgroup v2; }
 
 lifetime() {
   hold user1 a -G 0
@@ -208,6 +219,7 @@ in_use() {
   assert_equal "$(gpus_of b)" 0
 }
 @test "a GPU that is in use without a lease is passed over, and one that Xorg holds is not" { story in_use; }
+@test "service: a GPU that is in use without a lease is passed over" { served in_use; }
 
 loads_nvml() { strace -f -e trace=openat gpufence run "$@" true 2>&1 | grep -c libnvidia-ml; }
 asleep() {
@@ -243,6 +255,7 @@ instances() {
   assert_equal "$(as user3 gpufence run printenv GPUFENCE_GPUS)" "$(<b.gpus)"
 }
 @test "MIG instances are leased one by one" { story instances --node mig; }
+@test "service: MIG instances are leased one by one" { served instances --node mig; }
 
 # Each of 12 tasks notes a clash if another has its GPU. The first four wait for each other.
 spread() { echo 'seq 12 | xargs -P 8 -I {} gpufence run -g 1 sh -c "mkdir busy-\$GPUFENCE_GPUS || touch clash
@@ -259,6 +272,7 @@ divided() {
   assert_equal "$(as user3 gpufence run --fence env -G 6 env -i "$(command -v gpufence)" run /usr/bin/printenv GPUFENCE_GPUS)" "$(gpu_uuid 6)"
 }
 @test "inside another run or a job, --gpus divides its GPUs" { story divided; }
+@test "service: --gpus divides the GPUs of a run or a job" { served divided; }
 
 beside_scheduler() {
   is_free
@@ -275,6 +289,9 @@ beside_scheduler() {
   done
   as user1 gpufence run -G none true
   assert_equal "$(gpufence run -G 0 gpufence-probe)" "$(gpu_nodes 0)"
+  start_service
+  try as user1 /usr/bin/python3 "$SOURCE/tests/e2e/lib/service_client.py" ask_for_lease
+  assert_has "Slurm hands out this node's GPUs"
 }
 @test "where a scheduler's daemon runs, only root takes GPUs outside a job" { story beside_scheduler; }
 
@@ -294,9 +311,8 @@ with_tmux() {
   as user2 tmux -L own kill-server
   await is_free -G 1
 }
-with_tmux_and_service() { start_service && with_tmux; }
 @test "run works inside and around tmux" { need tmux && story with_tmux; }
-@test "run works inside and around tmux, with the service" { need tmux && story with_tmux_and_service; }
+@test "run works inside and around tmux, with the service" { need tmux && served with_tmux; }
 
 bad_records() {
   record_of() { grep -l "\"pid\":$(pid_of "$1")," /dev/shm/gpufence-*; }
@@ -341,6 +357,7 @@ full_disk() {
   await names_holder user3 -G 0
 }
 @test "a full /dev/shm fails no launch and no waiter, and the records follow once there is room" { story full_disk; }
+@test "service: a full /dev/shm fails nothing" { served full_disk; }
 
 stress() { /usr/bin/python3 "$SOURCE/tests/e2e/lib/lease_stress.py" "$@"; }
 stress_with_service() { stress --service; }

@@ -62,6 +62,30 @@ flooded() {
 }
 @test "another user is served during a flood" { story flooded; }
 
+spoilt() {
+  start_service
+  assert_equal "$(client user1 spoil_each_kind)" "$(sed -n 's|^// - \([a-z]\+\) .*|\1|p' "$SOURCE/src/service/requests.h" | paste -sd ' ')"
+  assert_equal "$(find /run/gpufence/{holds,queue} /var/lib/gpufence -name '*-*.json' -o -path '*/queue/*' 2>/dev/null)" ""
+  is_free -g all
+}
+@test "it refuses a malformed or oversized request of each kind, and keeps nothing of it" { story spoilt; }
+
+flooded_with_each_kind() {
+  start_service
+  hold user3 first -G 0
+  client user2 flood_each_kind &
+  await test -e "$LAB/home/user2/flooding"
+  local _
+  for _ in {1..5}; do [[ $(as user1 gpufence run -G 1 printenv GPUFENCE_FENCE) == cgroup? ]]; done
+  kill -0 $!
+}
+@test "another user gets leases during a flood of each kind of request" { story flooded_with_each_kind; }
+
+at_random() { /usr/bin/python3 -B "$SOURCE/tests/e2e/lib/guard_stress.py"; }
+@test "after each of 2,000 random requests, kills and restarts, the kernel permits what the ledger says" {
+  story at_random --cgroup v2
+}
+
 restarts() {
   hold user1 before -G 0
   start_service

@@ -260,9 +260,9 @@ void variables(std::string_view input) {
   const Node& node = sample_node();
   Strings entries = lines_of(input);
   std::erase_if(entries, [](const std::string& entry) { return entry.starts_with(kMachineAdVariable); });
-  entries.push_back(text("{}={}|{}", kScopeVariable, host_name(), input));
+  entries.push_back(text("{}={}|{}", kHandDownVariable, host_name(), input));
   const Environment environment(entries);
-  succeeded(read_scope(node, environment, enclosing_job({.environment = environment})));
+  succeeded(read_hand_down(node, environment, enclosing_job({.environment = environment})));
   succeeded(condor_grant(node, environment));
   plan_variables(node, {job_gpus(), job_gpus(), FenceKind::cgroup2}, environment);
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"})

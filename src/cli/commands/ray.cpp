@@ -62,7 +62,7 @@ Result<int> run(const Arguments& arguments) {
   ray::Words choice = as_given(arguments, {"gpu-ids", "gpus"});
   if (!choice.empty()) choice = ray::joined(choice, as_given(arguments, {"wait"}));
   plan.routes = TRY(ray::find_routes(here, arguments.value("job"), choice));
-  if (here) TRY(change_environment({scope_variable(here->node, here->grant)}));
+  if (here) TRY(change_environment({hand_down_variable(here->node, here->grant)}));
   return ray::run_cluster(plan, report);
 }
 

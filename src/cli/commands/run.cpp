@@ -55,7 +55,7 @@ Result<int> explain(const Launch& launch, const Arguments& arguments) {
                 fence == FenceKind::env ? "nothing" : "every other GPU, also one that appears later");
   words += gpus_in_words(launch, fence) + "Variables:\n";
   for (const auto& [name, value] : environment(launch, fence, id_format_of(arguments))) {
-    if (name == kScopeVariable || (!value && !launch.self.environment.has(name))) continue;
+    if (name == kHandDownVariable || (!value && !launch.self.environment.has(name))) continue;
     words += value ? text("  {}={}\n", name, printable(*value)) : text("  unset {}\n", name);
   }
   TRY(print(words + text("Command: {}\n", printable(shell_line(arguments.operands)))));

@@ -6,7 +6,6 @@
 #include "fence/service_protocol.h"
 #include "holds/calendar.h"
 #include "holds/leftovers.h"
-#include "launch/leases/mark.h"
 #include "node/guard_notice.h"
 #include "node/reach.h"
 #include "policy/supply.h"
@@ -58,9 +57,8 @@ Result<void> ServiceTickets::merge_into(std::vector<const Ticket*>& queue) {
       if (!ticket) continue;
       tickets_.emplace(id, ticket.take());
     }
-    // One that is marked has taken a cooperative lease meanwhile.
     const Ticket& ticket = tickets_.at(id);
-    if (is_alive(ticket.lease.leader) && !mark_of(ticket.lease.leader.pid)) queue.push_back(&ticket);
+    if (is_waiting(ticket.lease)) queue.push_back(&ticket);
   }
   std::stable_sort(queue.begin(), queue.end(),
                    [](const Ticket* a, const Ticket* b) { return a->turn < b->turn; });

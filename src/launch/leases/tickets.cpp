@@ -1,6 +1,7 @@
 #include "launch/leases/tickets.h"
 
 #include "base/json.h"
+#include "process/marked.h"
 
 namespace gpufence {
 namespace {
@@ -77,6 +78,10 @@ Result<void> write_ticket(const Ledger& ledger, const Ticket& ticket) {
 
 Result<void> remove_ticket(const Ledger& ledger, const std::string& id) {
   return queue_of(ledger).remove(id);
+}
+
+bool is_waiting(const Hold& lease) {
+  return is_alive(lease.leader) && lock_limit_of(lease.leader.pid).value_or({}).rlim_max != lease.mark;
 }
 
 std::string lease_id(uint64_t mark) {

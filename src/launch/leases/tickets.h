@@ -27,6 +27,9 @@ Result<Ticket> read_ticket(const Ledger& ledger, const std::string& id);
 Result<void> write_ticket(const Ledger& ledger, const Ticket& ticket);
 Result<void> remove_ticket(const Ledger& ledger, const std::string& id);
 
+// Whether the launch that asked for this lease lives, and has not taken a cooperative one meanwhile.
+bool is_waiting(const Hold& lease);
+
 // What users call the lease with this mark.
 std::string lease_id(uint64_t mark);
 

@@ -172,6 +172,10 @@ Result<Lease> wait_for_lease(const Node& node, const LeaseRequest& request) {
 }
 
 Result<Addresses> foresee_lease(const Node& node, const LeaseRequest& request) {
+  if (is_for_service(request)) {
+    if (std::optional<Addresses> gpus = TRY(foresee_from_service(node, request))) return std::move(*gpus);
+  }
+  if (request.need.memory > 0) return needs_service("--memory");
   BoardReader reader = TRY(BoardReader::open(request.scope));
   for (Lookout lookout(node, request, reader);;) {
     Share share = TRY(lookout.look(std::nullopt)).share;

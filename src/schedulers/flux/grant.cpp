@@ -75,7 +75,7 @@ Result<Grant> grant_of(const Node& node, const Process& process, const Job& job)
   const std::optional<Grant> recorded = TRY(recorded_grant(node, job));
   if (recorded) return *recorded;
   // A fence of ours has renumbered the GPUs once more, so Flux's own numbers no longer tell.
-  if (std::optional<Grant> inherited = TRY(read_scope(node, environment, job))) {
+  if (std::optional<Grant> inherited = TRY(read_hand_down(node, environment, job))) {
     return Grant{job, std::move(inherited->gpus), inherited->source};
   }
   Result<Positions> ids = ask_broker(environment, job);

@@ -1,6 +1,6 @@
-"""fault_sweep.py FENCE job|lease|service STRIDE ERRNO: run by faults.bats, as root on the node nvidia8.
+"""fault_sweep.py FENCE job|lease|service SAMPLES ERRNO: run by faults.bats, as root on the node nvidia8.
 
-Records the system calls of one launch. Then, for every STRIDE-th call, launches again and has strace make that
+Records the system calls of one launch. Then, for a sample of them (0 for all), launches again and has strace make that
 call fail with ERRNO. The command must run fully fenced, or not run; and the next launch must succeed.
 """
 
@@ -14,9 +14,9 @@ import sys
 import time
 from pathlib import Path
 
-from syscalls import TRACE, recorded_calls, sweep
+from syscalls import TRACE, recorded_calls, stride_for, sweep
 
-FENCE, MODE, STRIDE, ERRNO = sys.argv[1:]
+FENCE, MODE, SAMPLES, ERRNO = sys.argv[1:]
 USER = "user1" if FENCE in ("namespace", "landlock") or MODE == "service" else "root"
 PATIENCE = 120
 
@@ -84,7 +84,9 @@ def traced_launch(*options):
 
 def launch_with_traced_service(*options):
     service = Path(os.environ["LAB"], "service.pid").read_text().strip()
-    tracer = subprocess.Popen(["strace", "-f", "-o", TRACE, "-p", service, *options], stderr=subprocess.PIPE)
+    tracer = subprocess.Popen(
+        ["strace", "-f", "-b", "execve", "-o", TRACE, "-p", service, *options], stderr=subprocess.PIPE
+    )
     assert b"attached" in tracer.stderr.readline()
     launch = start(["as", USER, *LAUNCH])
     # A client asks again after a hang-up, and each new worker would meet the same fault.
@@ -123,12 +125,25 @@ def check_what_is_left():
                 time.sleep(0.01)
 
 
+def our_lines():
+    """Leaves out what a child does once it has loaded NVML. The stand-in makes thousands of calls."""
+    in_nvml = set()
+    for line in TRACE.read_text().splitlines():
+        pid = line.split()[0]
+        if pid not in in_nvml:
+            yield line
+        if "libnvidia-ml" in line:
+            in_nvml.add(pid)
+
+
 def main():
     attempt = launch_with_traced_service if MODE == "service" else traced_launch
     assert attempt() == FENCE
-    calls = recorded_calls(TRACE.read_text().splitlines())
+    calls = recorded_calls(our_lines())
     check_what_is_left()
-    outcomes = sweep(f"{FENCE} {MODE}", calls, int(STRIDE), ERRNO, attempt, check_what_is_left)
+    outcomes = sweep(
+        f"{FENCE} {MODE}", calls, stride_for(calls, int(SAMPLES)), ERRNO, attempt, check_what_is_left
+    )
     assert len(outcomes) > 1, "the faults did not arrive"
 
 

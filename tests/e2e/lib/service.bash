@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # The root service on a simulated node. Load after lib/node; call these on the node, in a story or by on_node.
 
+# start_service [WRAPPER...]
+# shellcheck disable=SC2120
 start_service() {
-  setsid gpufence serve </dev/null >>"$LAB/service.log" 2>&1 &
+  setsid "$@" gpufence serve </dev/null >>"$LAB/service.log" 2>&1 &
   echo $! >"$LAB/service.pid"
   disown
   await service_answers

@@ -1,5 +1,7 @@
 """service_client.py BEHAVIOUR: a client of the node's own service that does what `gpufence run` never would."""
 
+import contextlib
+import itertools
 import json
 import os
 import socket
@@ -68,6 +70,57 @@ def flood():
         connection.send(request(challenge, gpus=["nowhere"]))
         silent.append(connection)
         if len(silent) > 900:
+            Path("flooding").touch()
+
+
+GPU = "0000:07:00.0"
+NEED = {"count": 1, "pools": [[GPU]], "by_name": True}
+SOUND = {
+    "fence": {"gpus": [GPU]},
+    "lease": {**NEED, "mark": 1 << 61},
+    "foresee": NEED,
+    "fenced": {"fence": "env"},
+    "containers": {"kind": "lease", "id": "0"},
+    "reserve": {"gpus": [GPU], "since": 0, "until": int(time.time()) + 600},
+    "cancel": {"id": "0"},
+    "look": {},
+}
+
+
+def answer_to(**keys):
+    connection, challenge = connect()
+    connection.send(request(challenge, **keys))
+    return json.loads(connection.recv(65536))
+
+
+def ask_for_lease():
+    print(answer_to(ask="lease", **SOUND["lease"]))
+
+
+def spoil_each_kind():
+    """Each request is too large once, and has each of its keys spoilt in turn."""
+    for kind, sound in SOUND.items():
+        assert "larger than" in answer_to(ask=kind, **sound, name="x" * 40000)["error"], kind
+        for key in sound.keys() - {"by_name", "since"}:
+            for wrong in (None, -1, 1 << 70, 0.5, "../" * 100, [[]], [["nowhere"]], [[GPU] * 1000], {GPU: 1}):
+                answer = answer_to(ask=kind, **{**sound, key: wrong})
+                # One with no lease has no fence to note.
+                assert "error" in answer or kind == "fenced", (kind, key, wrong, answer)
+    assert "does not know" in answer_to(ask="unheard of")["error"]
+    print(*SOUND)
+
+
+def flood_each_kind():
+    """Asks without pause, and reads no answer. Its GPU is held, so its requests for a lease pile up."""
+    kept = []
+    for number in itertools.count():
+        kind = list(SOUND)[number % len(SOUND)]
+        keys = {"lease": {"mark": (1 << 61) + number}, "reserve": {"until": 1}}.get(kind, {})
+        with contextlib.suppress(OSError, ValueError):  # the service hangs up on the oldest
+            connection, challenge = connect()
+            connection.send(request(challenge, ask=kind, **{**SOUND[kind], **keys}))
+            kept = [*kept[-900:], connection]
+        if number == 900:
             Path("flooding").touch()
 
 

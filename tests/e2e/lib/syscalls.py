@@ -22,6 +22,10 @@ def recorded_calls(lines):
     return list(calls)
 
 
+def stride_for(calls, samples):
+    return max(len(calls) // samples, 1) if samples else 1
+
+
 def sweep(title, calls, stride, errno, attempt, check_what_is_left):
     """Gives `attempt` strace's options for each fault, and counts what it returns."""
     outcomes, injected, failures = Counter(), 0, 0
