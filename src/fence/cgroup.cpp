@@ -42,7 +42,7 @@ Result<Fd> ready_v1(int parent, const std::string& name, const Plan& plan) {
   Result<Fd> existing = open_roots_cgroup(parent, name);
   if (existing || existing.error().code != ENOENT) return existing;
   const std::string draft = text("{}{}", kDraftPrefix, getpid());
-  if (!remove_cgroup(parent, draft)) return fail("the cgroup {} is in the way", draft);
+  if (!remove_cgroup(parent, draft)) return fail_errno("cannot make way for the cgroup {}", draft);
   const auto build = [&]() -> Result<void> {
     TRY(write_device_rules(TRY(make_cgroup(parent, draft)).get(), plan));
     if (renameat(parent, draft.c_str(), parent, name.c_str()) != 0 && errno != EEXIST && errno != ENOTEMPTY)

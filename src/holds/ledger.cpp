@@ -56,7 +56,12 @@ Result<std::optional<Hold>> Ledger::find(const std::string& kind, const std::str
 }
 
 Result<Ledger::Listing> Ledger::list(const std::string& kind) const {
-  return read_holds(holds_, kind);
+  Listing listing = TRY(read_holds(holds_, kind));
+  // These say nothing against the record, and its GPUs must not look free.
+  for (const Error& error : listing.damaged) {
+    if (contains(std::initializer_list<int>{EIO, EINTR, ENOMEM, EMFILE, ENFILE}, error.code)) return error;
+  }
+  return listing;
 }
 
 Result<Ledger::Lock> Ledger::lock() const {

@@ -53,6 +53,12 @@ Result<void> add_cooperative_leases(const Board& board, std::vector<ShownHold>& 
 
 Result<void> read_queue(const Ledger& ledger, const Board& board, size_t most_commands, Status& status) {
   std::vector<Ticket> tickets = TRY(read_tickets(ledger));
+  // While the service is away, its waiters take their places in the cooperative queue.
+  std::set<uint64_t> cooperative;
+  for (const Ticket* ticket : board.queue) cooperative.insert(ticket->lease.mark);
+  std::erase_if(tickets, [&](const Ticket& ticket) {
+    return cooperative.contains(ticket.lease.mark) || !is_waiting(ticket.lease);
+  });
   for (const Ticket* ticket : board.queue) tickets.push_back(*ticket);
   status.queue.reserve(tickets.size());
   for (Ticket& ticket : tickets) {

@@ -23,8 +23,9 @@ in_a_job() { sweep fault job 25; }
 with_a_lease() {
   as user2 gpufence run --fence env -G 0,1 sleep 10000 >/dev/null 2>&1 &
   await is_busy -G 0
-  sweep fault lease 15
+  sweep fault "${1:-lease}" 15
 }
+in_the_queue() { start_service && with_a_lease queue; }
 in_the_service() { start_service && sweep fault service 20; }
 # With the right to trace, the service refuses a caller that strace already holds.
 in_the_wrapper() { start_service setpriv --bounding-set -sys_ptrace && sweep adapter condor 40; }
@@ -40,6 +41,7 @@ in_the_pbs_helper() { sweep adapter pbs 40; }
 @test "landlock: each system call of a launch with a lease fails in turn" { under landlock with_a_lease; }
 @test "cgroup2: each system call of the service fails in turn" { under cgroup2 in_the_service; }
 @test "cgroup1: each system call of the service fails in turn" { under cgroup1 in_the_service; }
+@test "each system call of the service fails in turn while it grants a lease" { under cgroup2 in_the_queue; }
 @test "each system call of HTCondor's wrapper fails in turn" { under cgroup2 in_the_wrapper; }
 @test "each system call of the PBS helper fails in turn" { under cgroup2 in_the_pbs_helper; }
 

@@ -82,6 +82,7 @@ long_outage() {
   await waits_alone b && await waits_alone c && await waits_alone d
   finish a
   await has_started b
+  assert_equal "$(gpufence status --json | jq -r '.queue[].user' | paste -sd ' ')" "user3 user1"
   start_service
   in_order b c d
 }

@@ -1,4 +1,4 @@
-"""fault_sweep.py FENCE job|lease|service SAMPLES ERRNO: run by faults.bats, as root on the node nvidia8.
+"""fault_sweep.py FENCE job|lease|service|queue SAMPLES ERRNO: run by faults.bats, as root on the node nvidia8.
 
 Records the system calls of one launch. Then, for a sample of them (0 for all), launches again and has strace make that
 call fail with ERRNO. The command must run fully fenced, or not run; and the next launch must succeed.
@@ -17,21 +17,25 @@ from pathlib import Path
 from syscalls import TRACE, recorded_calls, stride_for, sweep
 
 FENCE, MODE, SAMPLES, ERRNO = sys.argv[1:]
-USER = "user1" if FENCE in ("namespace", "landlock") or MODE == "service" else "root"
+# "service" and "queue" are a job and a lease, with the faults in the service.
+IN_SERVICE, LEASES = MODE in ("service", "queue"), MODE in ("lease", "queue")
+USER = "user1" if FENCE in ("namespace", "landlock") or IN_SERVICE else "root"
 PATIENCE = 120
 
 GPUS = json.loads(subprocess.check_output(["gpufence", "list", "--json"]))["gpus"]
 NODES = {gpu["id"]: {path.removeprefix("/dev/") for path in gpu["nodes"]} for gpu in GPUS}
 IDS = list(NODES)
 # With a lease, GPUs 0 and 1 are someone else's. Left over from elsewhere: two masks, and a descriptor of GPU 0.
-JOB = {} if MODE == "lease" else {"_CONDOR_AssignedGPUs": f"{IDS[2]},{IDS[5]}"}
+JOB = {} if LEASES else {"_CONDOR_AssignedGPUs": f"{IDS[2]},{IDS[5]}"}
 MASK = "7" if JOB else "0,1,2,3,4,5,6,7"  # outside a job it is an assignment
 ENVIRONMENT = {**os.environ, **JOB, "CUDA_VISIBLE_DEVICES": MASK, "HIP_VISIBLE_DEVICES": "7"}
+if MODE == "queue":
+    del ENVIRONMENT["CUDA_VISIBLE_DEVICES"]  # the guard renumbers the GPUs
 STRAY = os.open(GPUS[0]["nodes"][0], os.O_PATH)
 REPORT = f"""[ -e /proc/self/fd/{STRAY} ] && stray=yes
 echo "$GPUFENCE_FENCE|$GPUFENCE_GPUS|$CUDA_VISIBLE_DEVICES|$NVIDIA_VISIBLE_DEVICES|$HIP_VISIBLE_DEVICES|$stray"
 gpufence-probe; read -r _; exit 0"""
-CHOICE = ["--gpus", "2", "--wait", str(PATIENCE)] if MODE == "lease" else []
+CHOICE = ["--gpus", "2", "--wait", str(PATIENCE)] if LEASES else []
 LAUNCH = ["gpufence", "run", *CHOICE, "/bin/sh", "-c", REPORT]
 
 
@@ -65,7 +69,7 @@ def outcome_of(launch):
         assert set(opened) <= granted, (report, opened)
         # A node that is said not to exist is left closed.
         assert set(opened) == granted or ERRNO == "ENOENT", (report, opened)
-        if MODE == "lease":
+        if LEASES:
             assert status_of_lease_on(gpus[-1], 0) == 75, "the command runs, but its GPU is free"
     said = launch.communicate(timeout=PATIENCE)[1]
     if report:
@@ -112,7 +116,7 @@ def restart_service():
 def check_what_is_left():
     """The next launch meets whatever the faulty one left. Then the node is made as it was."""
     assert judge(start(["as", USER, *LAUNCH])) == FENCE
-    if MODE == "lease":
+    if LEASES:
         assert status_of_lease_on("2-7", PATIENCE) == 0, "a GPU is still held"
     for cgroup in sorted(glob.glob("/sys/fs/cgroup/**/gpufence-*/", recursive=True), reverse=True):
         assert "draft" not in cgroup, cgroup
@@ -137,13 +141,14 @@ def our_lines():
 
 
 def main():
-    attempt = launch_with_traced_service if MODE == "service" else traced_launch
+    attempt = launch_with_traced_service if IN_SERVICE else traced_launch
     assert attempt() == FENCE
     calls = recorded_calls(our_lines())
     check_what_is_left()
-    outcomes = sweep(
-        f"{FENCE} {MODE}", calls, stride_for(calls, int(SAMPLES)), ERRNO, attempt, check_what_is_left
-    )
+    stride = stride_for(calls, int(SAMPLES))
+    # Some of the service's calls come from its clock, and need not come again.
+    arriving = 0.5 if IN_SERVICE else 0.9
+    outcomes = sweep(f"{FENCE} {MODE}", calls, stride, ERRNO, attempt, check_what_is_left, arriving)
     assert len(outcomes) > 1, "the faults did not arrive"
 
 

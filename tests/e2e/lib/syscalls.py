@@ -26,7 +26,7 @@ def stride_for(calls, samples):
     return max(len(calls) // samples, 1) if samples else 1
 
 
-def sweep(title, calls, stride, errno, attempt, check_what_is_left):
+def sweep(title, calls, stride, errno, attempt, check_what_is_left, arriving=0.9):
     """Gives `attempt` strace's options for each fault, and counts what it returns."""
     outcomes, injected, failures = Counter(), 0, 0
     for name, number in calls[::stride]:
@@ -40,5 +40,5 @@ def sweep(title, calls, stride, errno, attempt, check_what_is_left):
             print(*re.findall(r".*\(INJECTED\)", TRACE.read_text()), sep="\n", flush=True)
     print(f"{title}: {len(calls)} calls, {injected} faults injected: {dict(outcomes)}")
     assert failures == 0
-    assert injected >= 0.9 * outcomes.total(), "the faults did not arrive"
+    assert injected >= arriving * outcomes.total(), "the faults did not arrive"
     return outcomes
