@@ -144,6 +144,9 @@ def main():
     attempt = launch_with_traced_service if IN_SERVICE else traced_launch
     assert attempt() == FENCE
     calls = recorded_calls(our_lines())
+    if IN_SERVICE:
+        # Linux frees a descriptor even when close fails. strace does not, and would leave the ledger locked.
+        calls = [call for call in calls if call[0] != "close"]
     check_what_is_left()
     stride = stride_for(calls, int(SAMPLES))
     # Some of the service's calls come from its clock, and need not come again.
