@@ -5,6 +5,7 @@ load lib/common
 load lib/node
 load lib/images
 load lib/service
+load lib/guard
 load lib/slurm
 load lib/slurm-modules
 
@@ -25,22 +26,30 @@ follow() {
 
 administrator() {
   printf '%s\n' 'mode = "off"' '[ssh]' 'exempt_group = "root"' >/etc/gpufence/config.toml
+  start_service
   PATH=$PREFIX/bin:$PATH follow administrator root
   assert_equal "$(paste -sd ' ' /etc/gpufence/config.toml)" 'mode = "enforce" [ssh] exempt_group = "root"'
   assert_has "passed: CUDA"
   assert_has spank_gpufence.so
   assert_has pam_gpufence.so
+  assert_has TRESPASSES
+  await opens user2 "$(gpu_nodes)"
+  assert_equal "$(as user1 srun --gres=gpu:1 printenv APPTAINER_NV)" 1
 }
 @test "the administrator's guide" { start_fenced_slurm && run_story administrator; }
 
 researcher() {
   ln -s "$IMAGES/plain.sif" "$LAB/home/user1/image.sif"
-  follow researcher user1
+  # PyTorch is too large to install for this. Like torchrun, the stand-in starts each worker as its child.
+  printf '#!/bin/sh\nfor rank in $(seq 0 $(($3 - 1))); do LOCAL_RANK=$rank python "$4"; done\n' | install /dev/stdin "$LAB/bin/torchrun"
+  OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_hwloc_base_binding_policy=none follow researcher user1
   assert_has "Slurm job 1"
-  assert_has "opens $(gpu_nodes 0 1) as 0,1"
+  # One plain run, two workers, twice two ranks, and the inner step.
+  assert_equal "$(grep -cxF "opens $(gpu_nodes 0 1) as 0,1" <<<"$output")" 8
   assert_equal "$(grep -cE '^opens( [^ ]+){4} as 0$' <<<"$output")" 9
 }
 @test "the researcher's guide" {
+  need mpirun
   start_node --cgroup v1 && start_apptainer && start_slurm && run_story researcher
 }
 
