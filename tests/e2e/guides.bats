@@ -26,13 +26,16 @@ follow() {
 
 administrator() {
   printf '%s\n' 'mode = "off"' '[ssh]' 'exempt_group = "root"' >/etc/gpufence/config.toml
-  start_service
+  cp "$BUILD"/libexec/gpufence/gpufence-{service,monitor} "$PREFIX/libexec/gpufence"
+  cp -r "$BUILD/lib/systemd" "$PREFIX/lib"
+  sed -i "s|^ExecStart=.*|ExecStart=\"$PREFIX/libexec/gpufence/gpufence-service\"|" "$PREFIX/lib/systemd/system/gpufence.service"
+  PATH=$PREFIX/bin:$PATH start_service
   PATH=$PREFIX/bin:$PATH follow administrator root
   assert_equal "$(paste -sd ' ' /etc/gpufence/config.toml)" 'mode = "enforce" [ssh] exempt_group = "root"'
   assert_has "passed: CUDA"
   assert_has spank_gpufence.so
   assert_has pam_gpufence.so
-  assert_has TRESPASSES
+  assert_has "Nothing is recorded"
   await opens user2 "$(gpu_nodes)"
   assert_equal "$(as user1 srun --gres=gpu:1 printenv APPTAINER_NV)" 1
 }
