@@ -75,13 +75,26 @@ lab() {
 }
 @test "the lab's guide" { start_node --cgroup v2 && run_story lab; }
 
-@test "every link in the manual leads to a page, and the README lists them all" {
-  local page target
+# anchors PAGE: the names that GitHub gives its headings.
+anchors() { sed -E '/^```/,/^```/d; /^#+ /!d; s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/' "$1"; }
+
+@test "every link in the manual leads to a page and a heading, and the README lists every page" {
+  local page file anchor target
   cd "$SOURCE"
-  for page in README.md docs/*.md; do
-    [ "$page" = README.md ] || grep -qF "($page)" README.md || fail "the README does not list $page"
-    while read -r target; do
-      [ -e "$(dirname "$page")/$target" ] || fail "$page links to $target, which does not exist"
-    done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")
+  for page in ./*.md $(find docs -name '*.md'); do
+    [[ $page != docs/* ]] || grep -qF "($page)" README.md || fail "the README does not list $page"
+    while IFS='#' read -r file anchor; do
+      target=${page%/*}/${file:-${page##*/}}
+      [ -e "$target" ] || fail "$page links to $file, which does not exist"
+      [ -z "$anchor" ] || grep -qxF -- "$anchor" <(anchors "$target") || fail "$page links to #$anchor, which $target lacks"
+    done < <(grep -oP '\]\(\K(?!https?:)[^)]+' "$page")
   done
+}
+
+@test "every page that the source names exists" {
+  local page
+  cd "$SOURCE"
+  while read -r page; do
+    [ -e "docs/$page" ] || fail "the source names docs/$page, which does not exist"
+  done < <(grep -rIohP '(docs|doc/gpufence)/\K[a-z/-]+\.md' .ci bench integrations packaging scripts sim src tests | sort -u)
 }
