@@ -1,4 +1,4 @@
-// The description of a simulated node, read from JSON (docs/simulator.md has the format).
+// The description of a simulated node, read from JSON (docs/development/simulator.md has the format).
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// What the stand-in driver knows, from a text file that tests may edit. docs/simulator.md has its lines.
+// What the stand-in driver knows, from a text file that tests may edit. docs/development/simulator.md has its
+// lines.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // doctor's report. It is a JSON object, in which form it leaves the child that made it, and the text for a
-// terminal is written from that. docs/doctor.md lists the keys.
+// terminal is written from that. docs/reference/doctor.md lists the keys.
 #pragma once
 
 #include "doctor/checks.h"

@@ -45,7 +45,7 @@ class Report {
   std::set<std::tuple<int, Severity, std::string>> seen_;
 };
 
-// A function of what was read from the files. docs/lint.md describes each.
+// A function of what was read from the files. docs/reference/lint.md describes each.
 template <typename Facts>
 struct Rule {
   const char* id;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The real Torque, from the installation that GPUFENCE_TEST_TORQUE names. docs/support.md says how to run this.
+# The real Torque, from the installation that GPUFENCE_TEST_TORQUE names. docs/reference/support.md says how to run this.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154 # jobs expand their own variables; `try` sets output
 load ../e2e/lib/common
 load ../e2e/lib/node

@@ -340,10 +340,10 @@ no_egl_vendor() {
 @test "the manual has every finding, and quotes only messages that gpufence has" {
   local id quoted
   while read -r id; do
-    grep -q "^| \`$id\`" "$SOURCE/docs/doctor.md" || fail "docs/doctor.md lacks $id"
+    grep -q "^| \`$id\`" "$SOURCE/docs/reference/doctor.md" || fail "docs/reference/doctor.md lacks $id"
   done < <(grep -ohP '(Check\{|\(health, )"\K[a-z-]+' "$SOURCE"/src/doctor/*.cpp)
   while read -r quoted; do
     grep -rqF "$quoted" "$SOURCE/src" "$SOURCE/integrations" || fail "no message has: $quoted"
-  done < <(sed -n "/^## gpufence's own/,\$p" "$SOURCE/docs/troubleshooting.md" | cut -sd '|' -f 2 |
+  done < <(sed -n "/^## gpufence's own/,\$p" "$SOURCE/docs/guides/troubleshooting.md" | cut -sd '|' -f 2 |
     grep -o '`[^`]*`' | tr -d '`')
 }

@@ -250,7 +250,7 @@ rays_head() {
 # --- The health check in the manual
 
 health_check() {
-  sed -n '/^#!\/bin\/sh/,/^```/p' "$SOURCE/docs/doctor.md" | sed '$d' >check
+  sed -n '/^#!\/bin\/sh/,/^```/p' "$SOURCE/docs/reference/doctor.md" | sed '$d' >check
   printf '#!/bin/sh\necho "$@" >>%s/drained\n' "$PWD" >/usr/local/bin/scontrol
   chmod +x /usr/local/bin/scontrol
   env -i SLURMD_NODENAME=gpunode sh check

@@ -20,7 +20,7 @@ follow() {
     try as "$([[ $line == *sudo* ]] && echo root || echo "$2")" bash -o pipefail -c "$line" </dev/null
     [[ $status == 0 || ($status == 1 && $line == 'gpufence lint') ]] || fail "$line: status $status" "$output"
     all+=$output$'\n'
-  done < <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$SOURCE/docs/guide-$1.md")
+  done < <(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$SOURCE/docs/guides/$1.md")
   output=$all
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The claims of docs/threat-model.md that no other file shows. Most are things that gpufence does not stop.
+# The claims of docs/reference/threat-model.md that no other file shows. Most are things that gpufence does not stop.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load lib/common
@@ -19,8 +19,8 @@ teardown() { stop_node; }
     [[ $file == */* ]] || file=e2e/$file
     grep -E '^(@test|TEST)' "$SOURCE/tests/$file" | grep -qF -- "${name# }" || fail "tests/$file has no test:$name"
     count=$((count + 1))
-  done < <(grep -oE '`[a-z_/]+\.(bats|cpp): [^`]+`' "$SOURCE/docs/threat-model.md" | tr -d '`')
-  assert_equal "$count" "$(grep -oE '\.(bats|cpp)' "$SOURCE/docs/threat-model.md" | wc -l)"
+  done < <(grep -oE '`[a-z_/]+\.(bats|cpp): [^`]+`' "$SOURCE/docs/reference/threat-model.md" | tr -d '`')
+  assert_equal "$count" "$(grep -oE '\.(bats|cpp)' "$SOURCE/docs/reference/threat-model.md" | wc -l)"
   ((count > 0))
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every way into a Slurm job, without gpufence and with it. What each cell must be is read from the table in
-# docs/slurm.md, so the manual says what was seen. The guest runs this file too.
+# docs/reference/slurm.md, so the manual says what was seen. The guest runs this file too.
 # shellcheck disable=SC2016 # commands in quotes are for the job's shell
 load lib/common
 load lib/node
@@ -32,7 +32,7 @@ END
 
 # The rows of the table, as "way in|cell" for one of its four columns.
 rows_of_manual() {
-  sed -n '/^| Way in/,/^$/p' "$SOURCE/docs/slurm.md" | tr -d '`' |
+  sed -n '/^| Way in/,/^$/p' "$SOURCE/docs/reference/slurm.md" | tr -d '`' |
     awk -F ' *[|] *' -v column="$1" 'NR > 2 && NF { print $2 "|" $(column + 2) }'
 }
 

@@ -73,7 +73,7 @@ fences_hold() { assert_equal "$(look root unit login)" "$FENCE 128"$'\n'"$FENCE 
   fences_hold
 }
 
-# The limit that docs/install.md states.
+# The limit that docs/guides/install.md states.
 @test "when another unit starts to use the devices controller, only v1 without Delegate= loses its fence" {
   dpkg --install "$DEB"
   start_job plain none --slice late.slice

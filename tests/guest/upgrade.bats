@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # From the last release's .deb to this one's, under a Slurm job, a login and a lease. The tests are one story.
-# docs/testing-guest.md says how to make the older package.
+# docs/development/testing-guest.md says how to make the older package.
 # shellcheck disable=SC2016 # quoted commands are for another shell
 load ../e2e/lib/common
 load lib/users

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A user with sudo clones the repository on a minimal Debian, and does what the README and docs/install.md say.
+# A user with sudo clones the repository on a minimal Debian, and does what the README and docs/guides/install.md say.
 # The tests are one story, in order. Only what is committed is cloned.
 load ../e2e/lib/common
 load lib/roots

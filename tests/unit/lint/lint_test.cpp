@@ -453,7 +453,7 @@ TEST(Operands, WithTheSameFilesAreCheckedApart) {
 }
 
 TEST(Manual, DescribesEveryRule) {
-  const std::string manual = must(read_file(GPUFENCE_SOURCE_DIR "/docs/lint.md"));
+  const std::string manual = must(read_file(GPUFENCE_SOURCE_DIR "/docs/reference/lint.md"));
   size_t rules = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(GPUFENCE_SOURCE_DIR "/src")) {
     const std::string source = read_file(file.path()).value_or("");
