@@ -144,13 +144,13 @@ def main():
     attempt = launch_with_traced_service if IN_SERVICE else traced_launch
     assert attempt() == FENCE
     calls = recorded_calls(our_lines())
-    if IN_SERVICE:
-        # Linux frees a descriptor even when close fails. strace does not, and would leave the ledger locked.
+    if MODE != "job":
+        # Linux frees a descriptor even when close fails. strace does not, and would leave a lock held.
         calls = [call for call in calls if call[0] != "close"]
     check_what_is_left()
     stride = stride_for(calls, int(SAMPLES))
-    # Some of the service's calls come from its clock, and need not come again.
-    arriving = 0.5 if IN_SERVICE else 0.9
+    # Some calls of the service and of a keeper come from the clock, and need not come again.
+    arriving = 0.9 if MODE == "job" else 0.5
     outcomes = sweep(f"{FENCE} {MODE}", calls, stride, ERRNO, attempt, check_what_is_left, arriving)
     assert len(outcomes) > 1, "the faults did not arrive"
 
