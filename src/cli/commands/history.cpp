@@ -51,6 +51,8 @@ Result<int> show_history(const Arguments& arguments) {
                .hint("root can turn the service on: see 'gpufence setup service'"));
   }
 
+  // With no TZ, the C library examines the zone's file again for each record.
+  setenv("TZ", ":/etc/localtime", 0);
   // A history may be read on a machine whose GPUs have gone.
   const Node node = read_inventory("", Recall::own_too).value_or({});
   history::Report out(arguments.has(kJson.name) ? Format::json
