@@ -110,7 +110,14 @@ std::vector<Pass> seat_passes(const Node& node, const std::string& seats) {
   for (const std::string& seat : names_in(seats).value_or({})) {
     const std::string content = read_file(text("{}/{}", seats, seat)).value_or("");
     // Not only the active one: a desktop that was switched away from is still running.
-    const auto users = words(field(content, "UIDS", '=').value_or(""));
+    const auto uids = words(field(content, "UIDS", '=').value_or(""));
+    const auto sessions = words(field(content, "SESSIONS", '=').value_or(""));
+    // logind goes on listing a session that has ended until it next writes this file.
+    std::vector<std::string_view> users;
+    for (size_t i = 0; i < uids.size(); ++i) {
+      if (i >= sessions.size() || exists(text("{}/sessions/{}", parent_path(seats), sessions[i])))
+        users.push_back(uids[i]);
+    }
     for (const Gpu& gpu : node.gpus) {
       if (users.empty() || !drives_a_display(gpu)) continue;
       for (const std::string_view user : users) {

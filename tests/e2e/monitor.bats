@@ -38,7 +38,9 @@ seat() {
   start_service
   hold user1 a -G 0,1
   assert_opens user2 "$(all_but 0 1)"
-  install -D /dev/stdin /run/systemd/seats/seat0 <<<$'ACTIVE_UID=61002\nUIDS=61002'
+  # logind still lists session 4, which has ended.
+  install -D /dev/null /run/systemd/sessions/5
+  install -D /dev/stdin /run/systemd/seats/seat0 <<<$'ACTIVE_UID=61002\nSESSIONS=4 5\nUIDS=61003 61002'
   await opens user2 "$(all_but 1)"
   assert_opens user3 "$(all_but 0 1)"
   echo IS_SEAT0=1 >/run/systemd/seats/seat0

@@ -29,4 +29,7 @@ END
   /usr/bin/docker import "$root.tar" small
 }
 
-stop_docker() { systemctl stop docker.socket docker; }
+stop_docker() {
+  systemctl stop docker.socket docker
+  rm -f /etc/docker/daemon.json
+}
