@@ -81,7 +81,7 @@ void take_usage(const Json& usage, Facts& facts) {
                               string_in(usage).value_or("NVML gave no answer"));
     return;
   }
-  std::vector<Occupant> occupants;
+  std::vector<Neighbour> neighbours;
   for (const Json& one : usage) {
     const std::optional<GpuRef> ref = facts.node.at_address(string_in(member(one, "gpu")).value_or(""));
     if (!ref) continue;
@@ -93,12 +93,12 @@ void take_usage(const Json& usage, Facts& facts) {
       const auto pid = static_cast<pid_t>(integer_in(number).value_or(0));
       if (descends_from(pid, facts.process.pid)) continue;
       const std::optional<ProcStatus> status = proc_status(pid);
-      occupants.push_back(
+      neighbours.push_back(
           {*ref, status ? text("process {} ({}, of {})", pid, status->name, user_name(status->uid))
                         : text("process {}", pid)});
     }
   }
-  facts.occupants = std::move(occupants);
+  facts.neighbours = std::move(neighbours);
 }
 
 // A string where NVML cannot be asked.

@@ -79,8 +79,8 @@ ComputeMode mode_of(const Case& seen, const GpuRef& ref) {
 std::string others_on(const Case& seen, const GpuRef& ref) {
   constexpr size_t kMostNames = 3;
   std::vector<std::string> names;
-  for (const Occupant& occupant : seen.occupants.value_or(std::vector<Occupant>())) {
-    if (!common_gpus({occupant.gpu}, {ref}).empty()) names.push_back(occupant.description);
+  for (const Neighbour& neighbour : seen.neighbours.value_or(std::vector<Neighbour>())) {
+    if (!common_gpus({neighbour.gpu}, {ref}).empty()) names.push_back(neighbour.description);
   }
   const size_t count = names.size();
   names.resize(std::min(count, kMostNames));

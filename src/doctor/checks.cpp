@@ -172,7 +172,7 @@ std::vector<std::string> what_was_checked(const Case& seen) {
   if (seen.libraries && seen.needs_libcuda()) checked.emplace_back("libraries");
   for (const auto& [runtime, answer] : seen.answers)
     checked.push_back(text("{}'s own list", runtime == Runtime::cuda ? "CUDA" : "HIP"));
-  if (seen.occupants) checked.emplace_back("other processes");
+  if (seen.neighbours) checked.emplace_back("other processes");
   return checked;
 }
 

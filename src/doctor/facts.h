@@ -46,7 +46,7 @@ struct Permissions {
 };
 
 // A process that computes on a GPU, other than the one examined and its descendants.
-struct Occupant {
+struct Neighbour {
   GpuRef gpu;
   std::string description;  // "process 12 (python, of USER)"
 };
@@ -96,7 +96,7 @@ struct Facts {
 
   // What the vendors' own libraries said, where they were asked.
   std::map<Runtime, Answer> answers;
-  std::optional<std::vector<Occupant>> occupants;
+  std::optional<std::vector<Neighbour>> neighbours;
   bool nvml_is_refused = false;        // by a kernel module of another release
   std::vector<GpuRef> empty_mig_gpus;  // with MIG on and no instance
 

@@ -38,5 +38,8 @@ ids = (ctypes.c_uint32 * 64)()
 bpf(QUERY, struct.pack("IIIIQI", cgroup, DEVICE, 0, 0, ctypes.addressof(ids), len(ids)))
 for number in filter(None, ids):
     info = ctypes.create_string_buffer(80)
-    bpf(GET_INFO, struct.pack("IIQ", bpf(GET_FD_BY_ID, struct.pack("I", number)), len(info), ctypes.addressof(info)))
+    bpf(
+        GET_INFO,
+        struct.pack("IIQ", bpf(GET_FD_BY_ID, struct.pack("I", number)), len(info), ctypes.addressof(info)),
+    )
     print(info.raw[64:].rstrip(b"\0").decode())
