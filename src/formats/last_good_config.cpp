@@ -23,11 +23,10 @@ Result<void> write_copy(const std::string& folder, const std::string& content) {
 }
 
 // Where there is a copy in `until_reboot`, it is the newer one.
-bool keep_copy(const ConfigPlaces& places, const std::string& content) {
+void keep_copy(const ConfigPlaces& places, const std::string& content) {
   if (!write_copy(places.lasting, content))
-    return static_cast<bool>(write_copy(places.until_reboot, content));
+    return static_cast<void>(write_copy(places.until_reboot, content));
   unlink(text("{}/{}", places.until_reboot, kCopyName).c_str());
-  return true;
 }
 
 Json files_in(const std::string& copy) {
@@ -81,7 +80,7 @@ LastGoodConfig load_last_good_config(const ConfigPlaces& places) {
   }
 
   const std::string content = one_line(Json{{"schema", kSchema}, {"files", std::move(files)}}) + "\n";
-  result.is_copy_stale = content != copy && (geteuid() != 0 || !keep_copy(places, content));
+  if (content != copy && geteuid() == 0) keep_copy(places, content);
   return result;
 }
 

@@ -17,7 +17,6 @@ struct LastGoodConfig {
   std::vector<Error> faults;
   // The keys that a fault may hide, and that the copy cannot supply. Each is as if that file did not give it.
   std::vector<std::string> unknown;
-  bool is_copy_stale = false;  // root has yet to note these settings
 };
 
 // Root also brings the copy up to date, which writes nothing while the settings stay the same.
