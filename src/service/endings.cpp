@@ -22,6 +22,7 @@ std::vector<Hold> Endings::find(const std::vector<Hold>& holds, const std::set<p
       if (live && !*live) ended.push_back(hold);
       Fd process = live && *live ? open_process(**live) : Fd();
       is_settled = !live || !*live || process || errno != ESRCH;
+      if (process && hold.kind == kLease && **live != hold.leader.pid) found_leftovers = true;
       if (process) watched[key] = std::move(process);
     }
   }

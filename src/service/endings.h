@@ -21,6 +21,8 @@ class Endings {
   // Call when one of those is ready.
   void forget(int descriptor);
 
+  bool found_leftovers = false;  // of a hold whose leader has gone; for the caller to reset
+
  private:
   std::map<std::string, Fd> watched_;
 };

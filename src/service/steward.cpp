@@ -103,6 +103,7 @@ Result<void> Steward::settle() {
     std::erase(holds, ended);
     queue_.unlock(ended.gpus);
   }
+  if (std::exchange(endings.found_leftovers, false)) look_due_ = 0;  // it may be stale
   // The monitor keeps the time, and a routine look would come too late for a short run.
   for (const Hold& hold : holds) {
     const bool is_short =

@@ -252,7 +252,7 @@ not_idle() {
   start_service
   as user1 gpufence run -G 0 sh -c 'sleep 1000 >/dev/null 2>&1 & echo $! >$TMPDIR/agent.pid'
   enqueue user2 all -g all
-  as user3 gpufence run --wait 30 true
+  as user3 gpufence run --wait 7 true
   try gpufence status
   assert_has "$(pid_of agent)"
   finish agent
