@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(gpufence VERSION 0.1.0 LANGUAGES C CXX)
+project(gpufence VERSION 0.2.0 LANGUAGES C CXX)
 
 include(CTest)
 include(GNUInstallDirs)
