@@ -1,4 +1,7 @@
+#include <glob.h>
 #include <gtest/gtest.h>
+
+#include <sstream>
 
 #include "base/files.h"
 #include "fuzz/harness.h"
@@ -16,6 +19,17 @@ TEST(Fuzzing, EveryPropertyHoldsForTheSeedsAndForWhatFuzzingFound) {
     for (const std::string& name : names) {
       const std::string path = text("{}/{}/{}", seeds, target.name, name);
       EXPECT_NO_THROW(target.run(must(read_file(path)))) << path;
+    }
+  }
+}
+
+TEST(Fuzzing, EveryDictionaryHasItsSources) {
+  for (const fuzz::Target& target : fuzz::targets()) {
+    std::istringstream patterns(target.sources);
+    for (std::string pattern; patterns >> pattern;) {
+      glob_t found{};
+      EXPECT_EQ(glob((GPUFENCE_SOURCE_DIR "/src/" + pattern).c_str(), 0, nullptr, &found), 0) << pattern;
+      globfree(&found);
     }
   }
 }
