@@ -260,6 +260,7 @@ guarded() {
   all_are_open
   delete_jobs
   start_service
+  look_now
   job=$(hold_job user1 -l gpu=1)
   assert_equal "$(cuda_in user1 "$job")" "$(gpu_uuids 0)"
   assert_equal "$(as user2 gpufence-probe)" "$(gpu_nodes {1..7})"
