@@ -16,7 +16,9 @@ given() {
 }
 
 exactly_those() {
-  assert_equal "$(given LSB_JOBID=7)" "$(gpu_uuid 0)"
+  assert_equal "$(given)" "$(gpu_uuid 0)"
+  assert_equal "$(as user1 env CUDA_VISIBLE_DEVICES=5 gpufence run gpufence-probe)" "$(gpu_nodes 5)"
+  assert_equal "$(as user1 env LSB_JOBID=7 gpufence run gpufence-probe)" "$(gpu_nodes)"
   assert_equal "$(as user1 env LSB_JOBID=7 CUDA_VISIBLE_DEVICES=5 gpufence run gpufence-probe)" "$(gpu_nodes 5)"
   assert_equal "$(given CUDA_VISIBLE_DEVICES=5,2)" "$(gpu_uuid 5),$(gpu_uuid 2)"
   assert_equal "$(given CUDA_VISIBLE_DEVICES="$(gpu_uuid 6)")" "$(gpu_uuid 6)"

@@ -49,6 +49,7 @@ no_module() {
   rm /dev/unmade/nvidia-modeset
   fenced -G 0 true
   fenced -G 0 true
-  assert_equal "$(<calls)" -m
+  # NVML calls the helper too, for other nodes.
+  assert_equal "$(grep -x -- -m calls)" -m
 }
 @test "a node that cannot be made stops no launch, and is not asked for each time" { under namespace no_module; }

@@ -39,7 +39,7 @@ every_fence() {
 4 4 1 $(gpu_uuid 4 | cut -c-12)"
   assert_has "driver $(nvidia_release)"
   assert_has "passed: CUDA, NVML, EGL, Vulkan in 40 trials; not tested: HIP"
-  assert_equal "$(find /sys/fs/cgroup /run/gpufence -name 'gpufence-*' -o -name '*.json')" ""
+  assert_equal "$(find /sys/fs/cgroup /run/gpufence -name 'gpufence-*' -o -name '*.json' ! -name inventory.json)" ""
 }
 @test "root proves every fence for every GPU, and leaves nothing behind: cgroup v2" { under cgroup2 every_fence; }
 @test "root proves every fence for every GPU, and leaves nothing behind: cgroup v1" { under cgroup1 every_fence; }

@@ -80,7 +80,9 @@ TEST(Status, ReadsTheLedgerTheQueueAndTheFiguresThatItIsGiven) {
   must(site.ledger.write(held));
   must(site.ledger.write({.kind = "claimed", .id = "7", .job = "7", .gpus = {"test2"}}));
   tree.write("run/holds/lease-torn.json", "{");
-  must(write_ticket(site.ledger, {lease(0, "big"), {2, {{"test0", "test1"}}, true}}));
+  Hold wanted = lease(0, "big");
+  wanted.leader = held.leader;
+  must(write_ticket(site.ledger, {wanted, {2, {{"test0", "test1"}}, true}}));
   must(monitor::write_figures(site.node, site.ledger, {.loads = {{{HostIndex{2}}, 1, 2, 55}}}));
 
   Survey survey{.await_monitor = [] { return true; }};
