@@ -19,7 +19,7 @@ struct GuardKey {
   uint32_t kind = 0;
   uint64_t who = 0;
 
-  auto operator<=>(const GuardKey&) const = default;
+  auto operator<=>(const GuardKey&) const = default;  // NOLINT(modernize-use-nullptr): no pointer
 };
 
 struct GuardTable {

@@ -11,7 +11,7 @@
 namespace gpufence {
 namespace {
 
-std::vector<std::string> strings_in(std::string_view block) {
+std::vector<std::string> strings_in_block(std::string_view block) {
   std::vector<std::string> strings;
   for (const std::string_view piece : split(block, '\0')) {
     if (!piece.empty()) strings.emplace_back(piece);
@@ -33,7 +33,7 @@ Result<Process> read_from_proc(pid_t pid, bool needs_environment) {
 
   Result<std::string> variables = read("environ");
   if (!variables && needs_environment) return variables.take_error();
-  std::vector<std::string> entries = strings_in(std::move(variables).value_or(""));
+  std::vector<std::string> entries = strings_in_block(std::move(variables).value_or(""));
   CgroupPaths cgroups = parse_cgroup_paths(TRY(read("cgroup")));
   return Process{pid, status->uid, Environment(std::move(entries)), std::move(cgroups)};
 }
@@ -66,7 +66,7 @@ std::optional<int64_t> process_start_time(pid_t pid) {
 }
 
 std::vector<std::string> command_of(pid_t pid) {
-  std::vector<std::string> command = strings_in(read_file(text("/proc/{}/cmdline", pid)).value_or(""));
+  std::vector<std::string> command = strings_in_block(read_file(text("/proc/{}/cmdline", pid)).value_or(""));
   if (command.empty()) command.push_back(process_name(pid));
   return command;
 }

@@ -57,7 +57,7 @@ Result<Json> make_containers_cgroup(const Site& site, const Caller& caller, cons
 
 // The client chooses the GPUs, and this checks the choice.
 Result<Json> reserve(const Site& site, const Caller& caller, const Json& request) {
-  constexpr int64_t kFurthestS = int64_t{5 * 366} * 24 * 3600;
+  constexpr int64_t kFurthestS = int64_t{5} * 366 * 24 * 3600;
   const int64_t now = time(nullptr);
   const Hold wanted{.kind = kReservation,
                     .id = lease_id(TRY(random_number())),

@@ -142,7 +142,7 @@ Result<void> Supervisor::fork_command(bool has_lease) {
 void Supervisor::watch_over(pid_t command, bool has_lease) const {
   note(kStartedLine);
   // `status` shows the arguments of a lease's first process.
-  set_title(join(command_, std::string_view("", 1)));
+  set_title(join(command_, std::string(1, '\0')));
   const sigset_t watched = watched_signals();
   for (bool is_running = true;;) {
     siginfo_t sent{};

@@ -45,7 +45,7 @@ TEST(Limits, EndARunOnlyPastALimitAndAfterAWarning) {
                   now >= kStart + (which == 1 ? kMemoryGraceS : length));
         return;
       }
-      now = verdict.next_due + below(2) * below(20'000);
+      now = verdict.next_due + int64_t{below(2)} * below(20'000);
     }
   });
 }

@@ -200,7 +200,7 @@ class Lab {
 };
 
 Need random_need(size_t most) {
-  Need need = any(1 + below(below(3) == 0 ? most : 1), below(2) * (1 + below(4)) * kHour,
+  Need need = any(1 + below(below(3) == 0 ? most : 1), int64_t{below(2)} * (1 + below(4)) * kHour,
                   below(3) == 0 ? 10 + below(kSize - 9) : 0);
   if (below(5) > 0) return need;
   need.pools = {{eight()[below(8)]}};
