@@ -33,6 +33,7 @@ Result<Json> parse_packet(std::string_view packet) {
   Json document = TRY(parse_json(packet));
   if (number_at(document, "schema") != kSchema) return fail("the message does not have schema {}", kSchema);
   if (!document.contains("error")) return document;
+  if (text_at(document, "error").empty()) return fail("the message's error has no text");
   return Error{text_at(document, "error"), list_at(document, "hints"),
                static_cast<int>(number_at(document, "errno"))};
 }
