@@ -57,9 +57,8 @@ Result<void> ActiveJob::rewrite(const std::string& name, std::string_view conten
                                 const std::vector<VariableChange>& changes) const {
   std::string changed;
   for (const std::string_view line : split(content, '\n')) {
-    const auto is_about = [&](const VariableChange& change) {
-      return line.substr(0, line.find('=')) == change.name;
-    };
+    const std::string_view key = line.substr(0, line.find('='));
+    const auto is_about = [&](const VariableChange& change) { return key == change.name; };
     if (!line.empty() && std::none_of(changes.begin(), changes.end(), is_about)) changed.append(line) += '\n';
   }
   for (const auto& [key, value] : changes) {
