@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/clock.h"

@@ -1,5 +1,6 @@
 #include "launch/leases/tickets.h"
 
+#include <algorithm>
 #include "base/json.h"
 #include "process/marked.h"
 

@@ -1,5 +1,6 @@
 #include "launch/leases/waiter.h"
 
+#include <algorithm>
 #include "base/clock.h"
 #include "base/files.h"
 #include "launch/leases/from_service.h"
