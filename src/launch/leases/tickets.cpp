@@ -1,6 +1,7 @@
 #include "launch/leases/tickets.h"
 
 #include <algorithm>
+
 #include "base/json.h"
 #include "process/marked.h"
 

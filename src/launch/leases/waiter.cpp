@@ -1,6 +1,7 @@
 #include "launch/leases/waiter.h"
 
 #include <algorithm>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "launch/leases/from_service.h"
